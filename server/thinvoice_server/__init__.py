@@ -1,0 +1,1 @@
+"""Recognition from packets: acoustic models, language, search and the gRPC service."""

@@ -1,0 +1,1 @@
+"""The subcommands that train, measure and show models; one module each."""
