@@ -1,0 +1,1 @@
+"""Stubs generated from proto/thinvoice/v1 by scripts/stubs.py."""
