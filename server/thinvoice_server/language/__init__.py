@@ -1,0 +1,1 @@
+"""What may be said and how it sounds: grammars, n-gram models, lexicons and spelling."""

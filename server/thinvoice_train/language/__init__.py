@@ -1,0 +1,1 @@
+"""Estimating n-gram and letter-to-sound models."""
