@@ -1,7 +1,7 @@
 """Regenerate the gRPC stubs, or with --check fail if they are stale.
 
-Stubs refuse to import under a protobuf or grpcio older than their generator, so the generator is pinned to the
-oldest versions that pyproject.toml declares and lives in an environment of its own under build/.
+Stubs refuse to import under a protobuf or grpcio older than their generator, so the generator is pinned to
+the oldest versions that pyproject.toml declares and lives in an environment of its own under build/.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def generator() -> Path:
     python = environment / "bin" / "python"
     if not python.exists():
         subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-    pins = [f"grpcio-tools=={oldest('grpcio')}.*", f"protobuf=={oldest('protobuf')}"]
+    pins = [f"grpcio-tools=={oldest('grpcio')}", f"protobuf=={oldest('protobuf')}"]
     subprocess.run([python, "-m", "pip", "install", "--quiet", *pins], check=True)
     return python
 

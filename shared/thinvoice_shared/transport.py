@@ -1,8 +1,8 @@
 """The gRPC settings and status codes that both ends must agree on.
 
-An idle link costs one ping and its answer each keepalive period, about 190 IP bytes. Any bytes received restart
-an end's timer, and the server's period is the longer one, so on a healthy link only the client pings. A dead
-link is noticed within a period plus the ping's time-out.
+An idle link costs one ping and its answer each keepalive period, about 190 IP bytes. Any bytes received
+restart an end's timer, and the server's period is the longer one, so on a healthy link only the client pings.
+A dead link is noticed within a period plus the ping's time-out.
 """
 
 from dataclasses import dataclass
