@@ -95,8 +95,8 @@ def _read_order(
             ) from None
         except ValueError:
             raise InputError(
-                f"{path}, line {number}: expected a log probability, {n} word(s) and perhaps a back-off weight, "
-                f"not {line[:60]!r}"
+                f"{path}, line {number}: expected a log probability, {n} word(s) and perhaps a back-off "
+                f"weight, not {line[:60]!r}"
             ) from None
         logs.extend((probability, backoff))
     else:

@@ -133,8 +133,8 @@ class _Expander:
                 if opened_at < tail_from:
                     self.rules.fail(
                         offset,
-                        f"left recursion or embedded recursion: <{name[:60]}> may occur within itself only as "
-                        "the last item; repeat with + or * instead",
+                        f"left recursion or embedded recursion: <{name[:60]}> may occur within itself only "
+                        "as the last item; repeat with + or * instead",
                     )
                 arcs.append((start, entry, RECURSE, cost, scope))
             case Reference(name, offset):

@@ -9,8 +9,8 @@ State = tuple[float, list[tuple[int, int, int]]]
 def minimise(states: list[State]) -> list[State]:
     """State 0 stays the start.
 
-    States that lead to no cycle are settled in one pass, from the ends backwards (Revuz). The others are split
-    until their classes agree (Moore), or are left unmerged if that takes many rounds.
+    States that lead to no cycle are settled in one pass, from the ends backwards (Revuz). The others are
+    split until their classes agree (Moore), or are left unmerged if that takes many rounds.
     """
     classes = [-1] * len(states)
 

@@ -78,8 +78,8 @@ class NGram:
 
     @cached_property
     def spoken(self) -> dict[int, str]:
-        """The words other than markers, by id."""
-        return {i: word for i, word in enumerate(self.words) if word not in (BEGIN, END, UNKNOWN)}
+        """The words other than markers such as <s>, <unk> and [noise], by id."""
+        return {i: word for i, word in enumerate(self.words) if word[:1] + word[-1:] not in ("<>", "[]")}
 
     @cached_property
     def ids(self) -> dict[str, int]:

@@ -22,6 +22,11 @@ MAX_VARIANTS = 16
 
 _WORKED_OUT_VARIANTS = 8
 _LONGEST_INITIALISM = 4
+_POSSESSIVE: dict[str, Pronunciation] = {
+    **dict.fromkeys(["P", "T", "K", "F", "TH"], ("S",)),
+    **dict.fromkeys(["S", "Z", "SH", "ZH", "CH", "JH"], ("IH", "Z")),
+}
+"""The English ending after these ARPAbet phones. After any other it is Z."""
 _PLAIN_LETTERS = str.maketrans(
     {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "th", "þ": "th", "ı": "i", "ʻ": ""}
 )
@@ -94,6 +99,8 @@ class Pronouncer:
         plain = _without_accents(word)
         if listed := self._listed(plain):
             return listed
+        if word.endswith("'s") and "ZH" in self.lexicon.phones and (owner := self._listed(word[:-2])):
+            return [phones + _POSSESSIVE.get(phones[-1], ("Z",)) for phones in owner]
         if self.g2p is None:
             return ()
         said = self.g2p(word) or self.g2p(plain)

@@ -74,7 +74,7 @@ class Tagger:
         return spans
 
     def _best_path(self, words: Sequence[str]) -> list[int]:
-        """Dijkstra's algorithm over (position, state), depth first among equal costs. Empty if none exists."""
+        """Dijkstra's algorithm over (position, state), depth first among equals. Empty if there is none."""
         ids = [self._word_ids.get(word) for word in words] + [None]
         newest_first = count(0, -1)
         came_from: dict[tuple[int, int], tuple[int, tuple[int, int]]] = {}

@@ -4,7 +4,7 @@ import gzip
 import re
 import unicodedata
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from thinvoice_shared.errors import InputError
@@ -56,8 +56,13 @@ def _keep_mark(match: re.Match[str]) -> str:
     return match[0] if unicodedata.category(match[0]).startswith("M") else " "
 
 
+def read_sentences(paths: Iterable[Path]) -> Iterator[list[str]]:
+    """The words of each line."""
+    return (words(line) for path in paths for _, line in read_lines(path))
+
+
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The numbered lines of a UTF-8 file, gzipped if its name ends in .gz, without blank ones or outer space."""
+    """The numbered, stripped lines of a UTF-8 file, but for blank ones. A name in .gz means gzip."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:

@@ -1,4 +1,4 @@
-"""Trains a grapheme-to-phoneme model: EM shares each word's phones among its letters, then an n-gram is fitted."""
+"""Trains a G2P model: EM shares each word's phones among its letters, then an n-gram learns the pairs."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -18,7 +18,7 @@ _LONGEST_ENTRY = 40
 Entry = tuple[str, Pronunciation]
 
 
-def train(lexicon: Mapping[str, Sequence[Pronunciation]], order: int = 8, max_ngrams: int = 260_000) -> G2P:
+def train(lexicon: Mapping[str, Sequence[Pronunciation]], order: int = 7, max_ngrams: int = 260_000) -> G2P:
     """The default `max_ngrams` keeps the model under 5 MB."""
     entries = [(letters(word), phones) for word, variants in lexicon.items() for phones in variants]
     entries = [entry for entry in entries if all(0 < len(side) <= _LONGEST_ENTRY for side in entry)]
@@ -31,8 +31,8 @@ def train(lexicon: Mapping[str, Sequence[Pronunciation]], order: int = 8, max_ng
 def align(entries: Sequence[Entry]) -> Iterator[list[str]]:
     """Each entry as its likeliest graphones, such as ["a AE", "x K S", "e"].
 
-    A letter takes up to two phones, or more in a script that needs it. The few entries that do not fit, such as
-    abbreviations, are left out.
+    A letter takes up to two phones, or more in a script that needs it. The few entries that do not fit, such
+    as abbreviations, are left out.
     """
     needed = [-(-len(phones) // len(word)) for word, phones in entries]
     span = max(2, int(np.quantile(needed, 0.98, method="higher")))
@@ -110,7 +110,7 @@ def _viterbi(lattice: NDArray[np.int32], arcs: NDArray[np.float64]) -> NDArray[n
     for i in reversed(range(length)):
         before = np.maximum(place - span, 0)
         score = best[i, before, entry] * arcs[i, span, before, entry] * (span <= place)
-        # "ll" may be L then nothing, or the reverse. Single precision makes that a tie, always broken one way.
+        # "ll" may be L then nothing, or the reverse. Rounding makes that a tie, always broken one way.
         taken = (score / np.maximum(score.max(0), 1e-300)).astype(np.float32).argmax(0)
         place -= taken
         path[:, i] = lattice[i, taken, place, entry]

@@ -2,13 +2,14 @@
 
     P(w | h) = (a(hw) - D(a(hw))) / Σ a(h·)  +  γ(h) P(w | h without its first word)
 
-The adjusted count a is the number of different words seen before an n-gram, or its plain count where nothing can
-stand before it. γ(h) is the share that the discounts D set free.
+The adjusted count a is the number of different words seen before an n-gram, or its plain count where nothing
+can stand before it. γ(h) is the share that the discounts D, and any pruned n-grams, set free.
 """
 
 from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -57,11 +58,10 @@ def estimate(
         raise InputError("the text holds no words to estimate a language model from")
     words = list(dict.fromkeys([*ids, *unseen]))
     levels = _count(np.frombuffer(text, np.int32), len(words), order)
-    discounts = [_discounts(counts) for counts in _adjusted_counts(levels)]
-    estimates = _interpolate(levels, discounts)
+    estimates = _interpolate(levels)
     if max_ngrams is not None and max_ngrams < sum(len(level.word) for level in levels[1:]):
         _prune(levels, estimates, max_ngrams)
-        estimates = _interpolate(levels, discounts)
+        estimates = _interpolate(levels)
     return words, _orders(levels, estimates)
 
 
@@ -86,16 +86,6 @@ def _count(text: NDArray[np.int32], size: int, order: int) -> list[_Level]:
     return levels
 
 
-def _adjusted_counts(levels: list[_Level]) -> list[NDArray[np.int64]]:
-    """A kept n-gram counts once towards its suffix. A pruned one hands its whole count down, since the suffix
-    must now predict it (Siivola, Hirsimäki and Virpioja's revised pruning)."""
-    adjusted = [levels[-1].count]
-    for level, longer in zip(levels[-2::-1], levels[:0:-1], strict=True):
-        handed = np.bincount(longer.suffix, np.where(longer.kept, 1, adjusted[0]), len(level.word))
-        adjusted.insert(0, np.where(handed > 0, handed.astype(np.int64), level.count))
-    return adjusted
-
-
 def _discounts(adjusted: NDArray[np.int64]) -> NDArray[np.float64]:
     n = np.bincount(np.minimum(adjusted, 5), minlength=6)
     if not n[1:5].all():
@@ -105,10 +95,13 @@ def _discounts(adjusted: NDArray[np.int64]) -> NDArray[np.float64]:
     return np.append(0, discounts) if (discounts > 0).all() else _DEFAULT_DISCOUNTS
 
 
-def _interpolate(levels: list[_Level], discounts: list[NDArray[np.float64]]) -> list[_Estimate]:
+def _interpolate(levels: list[_Level]) -> list[_Estimate]:
     lower = np.array([1 / (len(levels[0].word) - 1)])  # uniform over every word but <s>
     estimates = []
-    for level, adjusted, discount in zip(levels, _adjusted_counts(levels), discounts, strict=True):
+    for level, longer in zip_longest(levels, levels[1:]):
+        preceded = np.bincount(longer.suffix, minlength=len(level.word)) if longer else 0
+        adjusted = np.where(preceded, preceded, level.count)
+        discount = _discounts(adjusted)
         total = np.bincount(level.prefix, adjusted, len(lower))
         own_share = level.kept * (adjusted - discount[np.minimum(adjusted, 3)]) / total[level.prefix]
         gamma = 1 - np.bincount(level.prefix, own_share, len(lower))
@@ -118,10 +111,11 @@ def _interpolate(levels: list[_Level], discounts: list[NDArray[np.float64]]) -> 
 
 
 def _prune(levels: list[_Level], estimates: list[_Estimate], max_ngrams: int) -> None:
-    """Keeps the n-grams whose loss would cost the text most likelihood, with their prefixes and suffixes."""
+    """Keeps the n-grams whose loss would cost most likelihood, with their prefixes and suffixes."""
     worth = []
     for level, (probability, own_share, _) in zip(levels[1:], estimates[1:], strict=True):
-        worth.append((level.count - 0.8) * np.log(probability / (probability - own_share)))
+        expected = level.count - 0.8  # in as much new text, roughly
+        worth.append(expected * np.log(probability / (probability - own_share)))
     for shorter, longer, level in zip(worth[-2::-1], worth[:0:-1], levels[:1:-1], strict=True):
         np.maximum.at(shorter, level.prefix, longer)
         np.maximum.at(shorter, level.suffix, longer)

@@ -1,0 +1,93 @@
+"""Makes a model's language files from a lexicon and text."""
+
+import importlib.metadata
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+from thinvoice_server.language.arpa import UNKNOWN
+from thinvoice_server.language.lexicon import Lexicon
+from thinvoice_server.language.ngram import NGram
+from thinvoice_server.language.pronouncer import Pronouncer
+from thinvoice_server.language.store import save_language
+from thinvoice_server.language.text import read_sentences
+from thinvoice_shared.errors import InputError, ThinvoiceError
+from thinvoice_train.language import g2p
+from thinvoice_train.language.kneser_ney import estimate
+
+NOTICE_FILE = "lexicon-licence.txt"
+
+_ORDER = 3
+_MAX_NGRAMS = 850_000
+"""About 14 MB."""
+
+
+def build_language(
+    out_dir: Path,
+    lexicon_path: Path | None = None,
+    text_paths: Sequence[Path] = (),
+    *,
+    arpa_path: Path | None = None,
+) -> tuple[Pronouncer, NGram | None]:
+    """Writes, and returns, what `store.load_language` reads.
+
+    The lexicon is CMUdict unless one is given. The n-gram model is estimated from the texts, or read from the
+    ARPA file; with neither there is none. Its words join the lexicon, so that loading never waits for G2P.
+    """
+    if text_paths and arpa_path:
+        raise InputError("give either text or an ARPA model for dictation, not both")
+    source, notice = (lexicon_path, "") if lexicon_path else cmudict()
+    lexicon = Lexicon.read(source)
+    entries = dict(lexicon.items())
+    pronouncer = Pronouncer(lexicon, g2p.train(entries))
+    ngram = NGram.read_arpa(arpa_path) if arpa_path else None
+    if text_paths:
+        unseen = [] if lexicon_path else inflecting_words(entries)
+        sentences = list(read_sentences(text_paths))
+        for word in set(chain(*sentences)) - entries.keys():
+            with suppress(ThinvoiceError):
+                entries[word] = pronouncer(word)
+        speakable = ([word if word in entries else UNKNOWN for word in sentence] for sentence in sentences)
+        ngram = NGram.from_orders(*estimate(speakable, _ORDER, _MAX_NGRAMS, unseen))
+    elif ngram:
+        entries |= {word: pronouncer(word) for word in ngram.spoken.values()}
+    pronouncer = Pronouncer(Lexicon(entries), pronouncer.g2p)
+    save_language(out_dir, pronouncer, ngram)
+    if notice:
+        (out_dir / NOTICE_FILE).write_text(notice, encoding="utf-8")
+    return pronouncer, ngram
+
+
+def cmudict() -> tuple[Path, str]:
+    """The path of the pocketsphinx package's copy of CMUdict, and the notice that must go with it."""
+    try:
+        package = importlib.metadata.distribution("pocketsphinx")
+    except importlib.metadata.PackageNotFoundError:
+        raise InputError("give a lexicon, or get the English one with: pip install pocketsphinx") from None
+    licence = (package.read_text("licenses/LICENSE") or "").partition("WebRTC")[0].strip()
+    notice = (
+        f"The lexicon derives from the CMU Pronouncing Dictionary, as PocketSphinx {package.version}\n"
+        f"distributes it under this licence.\n\n{licence}\n"
+    )
+    return Path(str(package.locate_file("pocketsphinx/model/en-us/cmudict-en-us.dict"))), notice
+
+
+def inflecting_words(vocabulary: Iterable[str]) -> list[str]:
+    """The English words that are listed along with a regular inflection, and those inflections.
+
+    Most of CMUdict is surnames. This picks out its everyday words, such as "website" and "emailed", which
+    dictation should know even where its text lacks them.
+    """
+    listed = set(vocabulary)
+    found: set[str] = set()
+    for word in listed:
+        if len(word) < 3 or not word.isalpha():
+            continue
+        bare, doubled = word.removesuffix("e"), word + word[-1]
+        stem = word[:-1] + "i" if word.endswith("y") else word
+        forms = {word + "s", stem + "es", stem + "ly", stem + "ness", stem + "ed"}
+        forms |= {base + ending for base in (bare, doubled) for ending in ("ed", "ing")}
+        if forms := forms & listed:
+            found |= {word, *forms}
+    return sorted(found)
