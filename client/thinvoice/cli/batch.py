@@ -37,9 +37,8 @@ class Batch:
         """Reports a fault of this input, and raises one that all would meet, such as a bad grammar."""
         with contextlib.ExitStack() as stack:
             try:
-                # Looking into a pipe would eat the start of its audio.
                 recorded = name != "-" and Path(name).is_file()
-                if recorded and packet_file.is_packet_file(name):
+                if name != "-" and packet_file.is_packet_file(name):
                     source: AudioSource | packet_file.Stored = packet_file.read(name)
                 else:
                     source = stack.enter_context(open_audio(name, self.raw))

@@ -83,8 +83,8 @@ class Session:
 
     def push(self, packets: Iterable[Packet], *, wait: bool) -> None:
         """With `wait`, keep in step with the link and drop nothing."""
-        for packet in packets:
-            with self._changed:
+        with self._changed:  # held throughout, so that packets made together share a message
+            for packet in packets:
                 if wait:
                     self._changed.wait_for(lambda: self._over or self._buffer.unsent < _READ_AHEAD)
                 if self._over:
