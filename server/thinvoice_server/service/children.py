@@ -1,0 +1,34 @@
+"""Child processes that cannot outlive their parent."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from typing import Any, Literal
+
+
+def start_child(
+    target: Callable[..., None], *args: object, by: Literal["fork", "spawn"] = "fork"
+) -> BaseProcess:
+    """A fork shares the parent's models and kernels, but is safe only before the parent uses gRPC."""
+    context: Any = multiprocessing.get_context(by)
+    child = context.Process(target=_run, args=(target, *args))
+    child.start()
+    return child
+
+
+def _run(target: Callable[..., None], *args: object) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the supervisor answers it
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    target(*args)
+    os._exit(0)  # a normal exit would wait for our own children, which wait for us
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
