@@ -14,7 +14,7 @@ from thinvoice.link.policy import LinkPolicy
 from thinvoice.link.security import Security
 from thinvoice.stream import Stream
 from thinvoice_shared import codec, wire
-from thinvoice_shared.errors import InputError, ModelError
+from thinvoice_shared.errors import ModelError
 from thinvoice_shared.request import Request
 from thinvoice_shared.results import Result
 from thinvoice_shared.v1 import recognizer_pb2 as pb
@@ -91,12 +91,8 @@ class Client:
         self.close()
 
     def _profile(self, request: Request) -> codec.Profile:
-        if request.profile in codec.PROFILES:
-            return codec.PROFILES[request.profile]
         if request.profile != "direct":
-            raise InputError(
-                f"no profile is called {request.profile!r}: use {', '.join(codec.PROFILES)} or direct"
-            )
+            return codec.named_profile(request.profile)
         models = self.models()
         model = next((model for model in models if request.model in ("", model.name)), None)
         if model is None:

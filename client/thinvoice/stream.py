@@ -35,6 +35,7 @@ class Stream:
         """Called on the link's thread whenever the stream becomes `ready`. It must not block."""
         self._encoder = encoder
         self._feeding = threading.RLock()
+        self._feeder: threading.Thread | None = None
         self._finished = False
         self._source_error: Exception | None = None
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
@@ -60,9 +61,8 @@ class Stream:
 
     def feed_in_background(self, source: Iterable[Audio | Packet], *, wait: bool = False) -> None:
         """Feed all of a source from a thread, then finish. The iteration raises the source's errors."""
-        threading.Thread(
-            target=self._feed_all, args=(source, wait), name="thinvoice-feed", daemon=True
-        ).start()
+        self._feeder = threading.Thread(target=self._feed_all, args=(source, wait), daemon=True)
+        self._feeder.start()
 
     def finish(self) -> None:
         """There is no more audio. The iteration ends after the last final."""
@@ -75,6 +75,8 @@ class Stream:
     def close(self) -> None:
         """Abandon whatever is not answered yet."""
         self._session.cancel()
+        if self._feeder:  # the source is closed next, and a decoder must not be freed under a read
+            self._feeder.join(timeout=1.0)  # only a quiet pipe takes that long, and closing one is safe
 
     @property
     def ready(self) -> bool:

@@ -52,7 +52,7 @@ class Batch:
                 self._stored(source, printer)
 
     def microphone(self, device: str | None, printer: Printer) -> None:
-        with Microphone(int(device) if device and device.isdecimal() else device) as microphone:
+        with Microphone(device) as microphone:
             report("listening; Ctrl-C stops")
             self._audio(microphone, printer, live=True)
             if microphone.overruns:
