@@ -1,19 +1,19 @@
 """Audio from a file or a pipe, in memory that does not grow with its length."""
 
+import io
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from thinvoice.audio import containers, wav
 from thinvoice.audio.pcm import PcmDecoder, RawFormat
-from thinvoice.audio.samples import Samples, check_channels, check_rate, mix_down
+from thinvoice.audio.samples import Mixer, Samples, check_rate
 from thinvoice.audio.source import AudioSource
 from thinvoice_shared.errors import InputError, ThinvoiceError
 
@@ -38,8 +38,8 @@ class _AudioFile(AudioSource):
         self._resources = ExitStack()
         with self._naming_errors(), self._resources:  # closes what was opened, unless all goes well
             # Unbuffered, so that a read gives what a live recorder has written so far.
-            file = sys.stdin.fileno() if path == "-" else Path(path)
-            self._stream = self._resources.enter_context(open(file, "rb", 0, closefd=path != "-"))  # noqa: PTH123
+            stream = io.FileIO(0, closefd=False) if path == "-" else io.FileIO(path)
+            self._stream = self._resources.enter_context(stream)
             header = wav.Header(raw, length=None) if raw else wav.read_header(self._read_head)
             self._chunks = self._open_pcm(header) if header else self._open_with_libsndfile()
             self._resources = self._resources.pop_all()
@@ -88,9 +88,8 @@ class _AudioFile(AudioSource):
             raise InputError(_advice(container))
         self._resources.enter_context(sound)
         check_rate(sound.samplerate)
-        check_channels(sound.channels)
         self.sample_rate = sound.samplerate
-        return map(mix_down, sound.chunks(self.sample_rate // CHUNKS_PER_SECOND))
+        return map(Mixer(sound.channels).feed, sound.chunks(self.sample_rate // CHUNKS_PER_SECOND))
 
     def _rewound(self) -> IO[bytes]:
         """The input from its first byte. Compressed formats need to seek, so a pipe is saved first."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from thinvoice.audio.samples import Samples, mix_down
+from thinvoice.audio.samples import Mixer, Samples
 from thinvoice.audio.source import AudioSource
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import Seconds
@@ -31,6 +31,7 @@ class Microphone(AudioSource):
         sounddevice = _import_sounddevice()
         try:
             self._stream = self._open(sounddevice, device)
+            self._mixer = Mixer(self._stream.channels)
             self._stream.start()
         except (sounddevice.PortAudioError, ValueError) as error:
             which = "the default microphone" if device is None else f"microphone {device!r}"
@@ -38,7 +39,7 @@ class Microphone(AudioSource):
 
     def __iter__(self) -> Iterator[Samples]:
         while (block := self._blocks.get()) is not None:
-            yield mix_down(block)
+            yield self._mixer.feed(block)
         self._blocks.put(None)  # for the next reader
         if not self._stopped:
             raise InputError(f"{self.name} stopped recording; was it unplugged?")

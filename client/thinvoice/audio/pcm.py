@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from thinvoice.audio import containers
-from thinvoice.audio.samples import Samples, check_channels, check_rate, mix_down
+from thinvoice.audio.samples import Mixer, Samples, check_channels, check_rate
 from thinvoice_shared.errors import InputError
 
 
@@ -83,7 +83,7 @@ class PcmDecoder:
     def __init__(self, encoding: str = "s16le", channels: int = 1) -> None:
         _check_layout(encoding, channels)
         self._width, self._decode = ENCODINGS[encoding]
-        self._channels = channels
+        self._channels, self._mixer = channels, Mixer(channels)
         self._head = self._split = b""
 
     def feed(self, data: bytes | bytearray | memoryview) -> Samples:
@@ -97,4 +97,4 @@ class PcmDecoder:
         data = self._split + data
         whole = len(data) - len(data) % (self._width * self._channels)
         self._split = data[whole:]
-        return mix_down(self._decode(data[:whole]).reshape(-1, self._channels))
+        return self._mixer.feed(self._decode(data[:whole]).reshape(-1, self._channels))

@@ -29,10 +29,25 @@ def check_values(samples: NDArray) -> None:
         raise InputError("the audio holds NaN, infinite or huge samples: it is damaged, or in another format")
 
 
-def mix_down(channels: NDArray) -> Samples:
-    """The mean of (samples, channels). A dead channel only lowers the level, which does not matter."""
-    check_values(channels)
-    mono = channels[:, 0].astype(np.float32)
-    for channel in channels.T[1:]:
-        mono += channel
-    return mono / channels.shape[1]
+class Mixer:
+    """Averages the channels of a stream. A dead one only lowers the level, which does not matter.
+
+    A channel that is wired the wrong way round would cancel the first, so it is subtracted for as long
+    as their correlation since the start is below -0.5.
+    """
+
+    def __init__(self, channels: int) -> None:
+        check_channels(channels)
+        self._agreement = np.zeros(channels)  # the running sum of a² + 4ab + b², for each channel b
+
+    def feed(self, channels: NDArray) -> Samples:
+        """The mono form of (samples, channels)."""
+        check_values(channels)
+        first, *others = channels.T.astype(np.float32, order="C")
+        mono = first
+        for index, other in enumerate(others, start=1):
+            terms = np.append(self._agreement[index], first * (first + 4 * other) + other * other)
+            agreement = np.cumsum(terms)
+            self._agreement[index] = agreement[-1]
+            mono = mono + np.where(agreement[1:] < 0, -other, other)
+        return mono / channels.shape[1]
