@@ -4,9 +4,11 @@ from heapq import heappop, heappush
 from math import inf
 
 from thinvoice_server.language.expansion import ACCEPT, START, Automaton
-from thinvoice_server.language.jsgf import MAX_ITEMS
 from thinvoice_server.language.minimise import State
 from thinvoice_shared.errors import LimitError
+
+MAX_STEPS = 2_500_000
+"""Arcs followed or made."""
 
 Subset = tuple[tuple[int, int], ...]
 """(state, cost still owed), sorted. It lists only states that accept or that can say a word."""
@@ -19,7 +21,7 @@ def determinise(automaton: Automaton) -> list[State]:
     bracket. Those keep a separate arc for each way of saying a word.
     """
     subsets = _Subsets(automaton)
-    for merge, budget in (True, 200_000 + 4 * len(automaton.arcs)), (False, 2 * MAX_ITEMS):
+    for merge, budget in (True, min(200_000 + 4 * len(automaton.arcs), MAX_STEPS)), (False, MAX_STEPS):
         try:
             return subsets.explore(merge, budget)
         except _OutOfSteps:
@@ -49,6 +51,7 @@ class _Subsets:
         self.steps_left = budget
         subsets = [self.closure([(0, START)], 0)]
         numbers = {subsets[0]: 0}
+        entered_at: dict[int | None, int] = {}  # the words of a long list all lead to one closure
         states: list[State] = []
         for subset in subsets:
             moves: dict[tuple[int, int], list[tuple[int, int]]] = {}
@@ -62,27 +65,37 @@ class _Subsets:
             for (word, _), reached in moves.items():
                 reached.sort()
                 cost = reached[0][0]
-                following = self.closure(reached, cost)
-                number = numbers.setdefault(following, len(subsets))
-                if number == len(subsets):
-                    subsets.append(following)
+                only = reached[0][1] if len(reached) == 1 else None
+                if (number := entered_at.get(only)) is None:
+                    following = self.closure(reached, cost)
+                    number = numbers.setdefault(following, len(subsets))
+                    if number == len(subsets):
+                        subsets.append(following)
+                    if only in self.silent:
+                        entered_at[only] = number
                 arcs.append((word, number, cost))
             states.append((final, arcs))
+            self.spend(len(arcs))
         return states
 
     def closure(self, heap: list[tuple[int, int]], paid: int) -> Subset:
         """Where silent arcs lead from (cost, state) pairs, by Dijkstra's algorithm."""
         owed: dict[int, int] = {}
+        steps = 0
         while heap:
-            self.steps_left -= 1
+            steps += 1
             cost, state = heappop(heap)
             if state not in owed:
                 owed[state] = cost - paid
                 for target, extra in self.silent.get(state, ()):
                     heappush(heap, (cost + extra, target))
+        self.spend(steps)
+        return tuple(sorted([pair for pair in owed.items() if pair[0] in self.spoken or pair[0] == ACCEPT]))
+
+    def spend(self, steps: int) -> None:
+        self.steps_left -= steps
         if self.steps_left < 0:
             raise _OutOfSteps
-        return tuple(sorted([pair for pair in owed.items() if pair[0] in self.spoken or pair[0] == ACCEPT]))
 
 
 def _reaching_accept(automaton: Automaton) -> set[int]:

@@ -1,7 +1,9 @@
 """From a request's grammar or phrase list to a word graph, and from a recognised sentence to its tags."""
 
+import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from math import inf
 
@@ -44,6 +46,19 @@ class ParsedGrammar:
         return graph + (self.tagger.nbytes if self.tagger else 0)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Compiling makes millions of small objects and no cycles, and searching them would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def parse(grammar: Grammar) -> ParsedGrammar:
     if len(grammar.text) > MAX_CHARACTERS:
         raise LimitError(f"the grammar is longer than {MAX_CHARACTERS:,} characters")

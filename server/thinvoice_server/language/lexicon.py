@@ -4,13 +4,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import dropwhile
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from thinvoice_server.language.storage import load_vectors, pack_lines, save_vectors, unpack_lines
-from thinvoice_server.language.text import fold, read_lines
+from thinvoice_server.language.text import fold, is_marker, read_lines
 from thinvoice_shared.errors import InputError
 
 Pronunciation = tuple[str, ...]
@@ -22,14 +23,14 @@ ARPABET = {phone: phone for phone in f"{_VOWELS} {_CONSONANTS}".split()} | {
 }
 """From each symbol of CMUdict to its phone without stress."""
 
-_ENTRY = re.compile(
-    r"""(?P<word>\S[^\s;,]*?)"?(?:\(\d+\))?"?
-    (?:[\s;,]+\d*\.\d+(?:e-?\d+)?)*     # the probabilities of Kaldi's lexiconp.txt
-    [\s;,]+(?P<phones>[^\s;,].*)""",
-    re.VERBOSE,
-)
-_COMMENT = re.compile(r"^(?:;;;|##|#$|# |// ).*|\s#(?:\s.*|$)|^[\s;,]*$")
-_COLUMN_TITLES = {"word", "words", "spelling", "grapheme", "graphemes", "orthography"}
+_COMMENT = re.compile(r"^(?:;;;|##|#$|# |// ).*|\s#(?:\s.*|$)")
+_FIELD = re.compile(r'[^\s;,"]+')
+_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
+_PROBABILITY = re.compile(r"1|\d*\.\d+(?:e-?\d+)?")
+_EXTRA_PHONE = re.compile("[A-Z]{1,3}[012]?")
+"""Such as AX or SIL, which some lexicons add to ARPAbet."""
+_COLUMN_TITLES = re.compile("(?:word|spelling|grapheme)s? (?:phon|pron|transcr|ipa|arpa).*")
+_TITLE_LINES = 4
 
 
 class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
@@ -67,13 +68,8 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """From a file in CMUdict's or Kaldi's format: on each line a word and then its phones."""
-        rows = _read_rows(Path(path))
-        if all(phone.upper() in ARPABET for phone in {phone for _, phones in rows for phone in phones}):
-            rows = [(word, [ARPABET[phone.upper()] for phone in phones]) for word, phones in rows]
-        else:  # other alphabets tell phones apart by case, and mark tones with digits
-            rows = [(word, [ARPABET.get(phone, phone) for phone in phones]) for word, phones in rows]
         entries: dict[str, list[list[str]]] = {}
-        for word, phones in rows:
+        for _, word, phones in _read_rows(Path(path)):
             entries.setdefault(word, []).append(phones)
         return cls(entries)
 
@@ -99,15 +95,39 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         save_vectors(Path(path), {"entries": pack_lines(self._lines), "phones": pack_lines(self.phones)})
 
 
-def _read_rows(path: Path) -> list[tuple[str, list[str]]]:
-    lines = [(number, text) for number, line in read_lines(path) if (text := _COMMENT.sub("", line))]
+class _Row(NamedTuple):
+    line: int
+    word: str
+    phones: list[str]
+
+
+def _read_rows(path: Path) -> list[_Row]:
     rows = []
-    for number, line in lines:
-        entry = _ENTRY.fullmatch(line)
-        if entry:
-            rows.append((fold(entry["word"].lstrip('"')), re.findall(r'[^\s;,"]+', entry["phones"])))
-        if not entry or not all(rows[-1]):
-            raise InputError(f"{path}, line {number}: expected a word and then its phones, not {line[:60]!r}")
+    for number, line in read_lines(path):
+        word, *phones = _FIELD.findall(_COMMENT.sub("", line)) or [""]
+        if word and not is_marker(word):
+            rows.append(_Row(number, fold(_VARIANT.sub("", word)), phones))
+    if any(row.phones and "." in row.phones[0] and _PROBABILITY.fullmatch(row.phones[0]) for row in rows):
+        for row in rows:  # as in Kaldi's lexiconp.txt; elsewhere "1" may be a phone
+            row.phones[:] = dropwhile(_PROBABILITY.fullmatch, row.phones)
+
+    # Other alphabets tell phones apart by case and mark tones with digits, so only ARPAbet is tidied.
+    plain = {phone: ARPABET.get(phone.upper()) for phone in {phone for row in rows for phone in row.phones}}
+    arpabet = 2 * sum(all(map(plain.get, row.phones or [""])) for row in rows) > len(rows)
+    for index, row in reversed(list(enumerate(rows[:_TITLE_LINES]))):
+        if _COLUMN_TITLES.fullmatch(" ".join([row.word, *row.phones]).lower()) or (
+            index == 0 and arpabet and not any(plain[phone] for phone in row.phones)
+        ):
+            rows = rows[index + 1 :]
+            break
     if not rows:
         raise InputError(f"{path} holds no pronunciations")
+    for row in rows:
+        if not row.phones:
+            raise InputError(f"{path}, line {row.line}: expected a word and then its phones")
+        for phone in row.phones if arpabet else ():
+            if not plain[phone] and not _EXTRA_PHONE.fullmatch(phone):
+                raise InputError(f"{path}, line {row.line}: {phone[:40]!r} is not an ARPAbet phone")
+        if arpabet:
+            row.phones[:] = [plain[phone] or phone.rstrip("012") for phone in row.phones]
     return rows

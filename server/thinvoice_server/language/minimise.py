@@ -57,7 +57,7 @@ def _ends_first(states: list[State]) -> list[int]:
 
 def _merge(states: list[State], classes: list[int]) -> list[State]:
     numbers: dict[int, int] = {}
-    kept = []
+    kept: list[State] = []
     for state, number in zip(states, classes, strict=True):
         if number not in numbers:
             numbers[number] = len(kept)

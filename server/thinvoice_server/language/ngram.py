@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from thinvoice_server.language.arpa import BEGIN, END, UNKNOWN, Order, read_arpa
 from thinvoice_server.language.storage import load_vectors, pack_lines, save_vectors, unpack_lines
+from thinvoice_server.language.text import is_marker
 from thinvoice_server.tensors import frozen
 from thinvoice_shared.errors import InputError, ModelError
 
@@ -79,7 +80,7 @@ class NGram:
     @cached_property
     def spoken(self) -> dict[int, str]:
         """The words other than markers such as <s>, <unk> and [noise], by id."""
-        return {i: word for i, word in enumerate(self.words) if word[:1] + word[-1:] not in ("<>", "[]")}
+        return {i: word for i, word in enumerate(self.words) if not is_marker(word)}
 
     @cached_property
     def ids(self) -> dict[str, int]:

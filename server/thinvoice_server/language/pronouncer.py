@@ -101,15 +101,16 @@ class Pronouncer:
             return listed
         if word.endswith("'s") and "ZH" in self.lexicon.phones and (owner := self._listed(word[:-2])):
             return [phones + _POSSESSIVE.get(phones[-1], ("Z",)) for phones in owner]
-        if self.g2p is None:
+        if set(word).isdisjoint("aeiouy") and (spelled := self._spell(word)):
+            return spelled
+        said = (self.g2p(word) or self.g2p(plain)) if self.g2p else ()
+        if not said:
             return ()
-        said = self.g2p(word) or self.g2p(plain)
-        guesses = [said] if said else []
-        has_vowel = not set(word).isdisjoint("aeiouy")
-        if word.isascii() and (len(word) <= _LONGEST_INITIALISM or not has_vowel):
-            spelled = _in_sequence(self._listed(f"{letter}.")[:1] for letter in word)
-            return guesses + spelled if has_vowel else spelled + guesses
-        return guesses
+        return [said, *self._spell(word)] if len(word) <= _LONGEST_INITIALISM else [said]
+
+    def _spell(self, word: str) -> list[Pronunciation]:
+        """Letter by letter, where the lexicon names the letters as CMUdict does: "a.", "b."."""
+        return _in_sequence(self._listed(f"{letter}.")[:1] for letter in word)
 
 
 def _in_sequence(words: Iterable[Sequence[Pronunciation]]) -> list[Pronunciation]:

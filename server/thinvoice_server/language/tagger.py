@@ -65,7 +65,8 @@ class Tagger:
                     parent, tag = self._scopes[opened]
                     begun[opened], opened = [(tag, position)] if tag else [], parent
                 if label == RECURSE:  # the tags around the reference end only when the whole rule does
-                    rule, around = self._rule_scopes[self._target[arc]], []
+                    rule = self._rule_scopes[self._target[arc]]
+                    around: list[tuple[str, int]] = []
                     while scope != rule:
                         around[:0], scope = begun.pop(scope), self._scopes[scope].parent
                     begun[rule] += around

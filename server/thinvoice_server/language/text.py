@@ -11,13 +11,15 @@ from thinvoice_shared.errors import InputError
 
 _APOSTROPHES = re.compile("[’‘`´]")
 _DASHES = re.compile("[‐‑−]")
-_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u202a-\u202e\u2060\ufe0f\ufeff]")
 _UNSPOKEN = re.compile(r"[^\w\s'.,:/%&+$€£°@\u200c\u200d-]")
 """Punctuation, but also combining marks, which Python does not count as parts of words."""
 _SPOKEN = r"[^\s'.,:/_-]"
 _TOKEN = re.compile(
     rf"(?:(?<!\S)[-.](?=\d))?{_SPOKEN}+(?:(?:['./_-]|(?<=\d)[,:](?=\d)){_SPOKEN}+)*",
 )
+_SAYABLE = re.compile(r"[\w%&+$€£°@]")
+"""Unlike the joiners that an emoji leaves behind."""
 _COMPOUND = re.compile(r"(?<=\D)[-/](?=\D)")
 _ANNOTATION = re.compile(r"<[^\s<>]*>|\[[^\s\[\]]*\]")
 _PLAIN = re.compile(r"[a-z ]*")
@@ -40,7 +42,7 @@ def tokens(text: str) -> list[str]:
     text = fold(text)
     if _PLAIN.fullmatch(text):
         return text.split()
-    return _TOKEN.findall(_UNSPOKEN.sub(_keep_mark, text))
+    return list(filter(_SAYABLE.search, _TOKEN.findall(_UNSPOKEN.sub(_keep_mark, text))))
 
 
 def words(sentence: str) -> list[str]:
@@ -50,6 +52,11 @@ def words(sentence: str) -> list[str]:
     ['twenty', 'one', "she'd", 'said']
     """
     return tokens(_COMPOUND.sub(" ", fold(_ANNOTATION.sub(" ", sentence))))
+
+
+def is_marker(word: str) -> bool:
+    """Whether it is an annotation such as <s>, <unk> or [noise]."""
+    return bool(_ANNOTATION.fullmatch(word))
 
 
 def _keep_mark(match: re.Match[str]) -> str:

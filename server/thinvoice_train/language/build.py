@@ -2,7 +2,6 @@
 
 import importlib.metadata
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -33,30 +32,50 @@ def build_language(
     """Writes, and returns, what `store.load_language` reads.
 
     The lexicon is CMUdict unless one is given. The n-gram model is estimated from the texts, or read from the
-    ARPA file; with neither there is none. Its words join the lexicon, so that loading never waits for G2P.
+    ARPA file; with neither there is none.
     """
     if text_paths and arpa_path:
         raise InputError("give either text or an ARPA model for dictation, not both")
     source, notice = (lexicon_path, "") if lexicon_path else cmudict()
     lexicon = Lexicon.read(source)
-    entries = dict(lexicon.items())
-    pronouncer = Pronouncer(lexicon, g2p.train(entries))
+    pronouncer = Pronouncer(lexicon, g2p.train(lexicon))
     ngram = NGram.read_arpa(arpa_path) if arpa_path else None
     if text_paths:
-        unseen = [] if lexicon_path else inflecting_words(entries)
-        sentences = list(read_sentences(text_paths))
-        for word in set(chain(*sentences)) - entries.keys():
-            with suppress(ThinvoiceError):
-                entries[word] = pronouncer(word)
-        speakable = ([word if word in entries else UNKNOWN for word in sentence] for sentence in sentences)
-        ngram = NGram.from_orders(*estimate(speakable, _ORDER, _MAX_NGRAMS, unseen))
-    elif ngram:
-        entries |= {word: pronouncer(word) for word in ngram.spoken.values()}
-    pronouncer = Pronouncer(Lexicon(entries), pronouncer.g2p)
+        unseen = [] if lexicon_path else inflecting_words(lexicon)
+        ngram, _ = speakable_ngram(pronouncer, text_paths, _ORDER, _MAX_NGRAMS, unseen)
+    if ngram:
+        pronouncer = with_vocabulary(pronouncer, ngram)
     save_language(out_dir, pronouncer, ngram)
     if notice:
         (out_dir / NOTICE_FILE).write_text(notice, encoding="utf-8")
     return pronouncer, ngram
+
+
+def speakable_ngram(
+    pronouncer: Pronouncer,
+    texts: Sequence[Path],
+    order: int,
+    max_ngrams: int | None,
+    unseen: Iterable[str] = (),
+) -> tuple[NGram, list[str]]:
+    """A model of the texts, and the words that it counts as <unk> because they cannot be pronounced."""
+    sentences = list(read_sentences(texts))
+    left_out = set()
+    for word in set(chain.from_iterable(sentences)):
+        try:
+            pronouncer(word)
+        except ThinvoiceError:
+            left_out.add(word)
+    speakable = ([UNKNOWN if word in left_out else word for word in sentence] for sentence in sentences)
+    return NGram.from_orders(*estimate(speakable, order, max_ngrams, unseen)), sorted(left_out)
+
+
+def with_vocabulary(pronouncer: Pronouncer, ngram: NGram) -> Pronouncer:
+    """With the n-gram's words in its lexicon, so that a server never waits for G2P to say them."""
+    if not ngram.spoken:
+        raise InputError("the language model has no word that can be pronounced")
+    added = {word: pronouncer(word) for word in ngram.spoken.values()}
+    return Pronouncer(Lexicon({**pronouncer.lexicon, **added}), pronouncer.g2p)
 
 
 def cmudict() -> tuple[Path, str]:

@@ -38,7 +38,7 @@ class _Estimate(NamedTuple):
     probability: NDArray[np.float64]
     own_share: NDArray[np.float64]
     """The first of the formula's two terms."""
-    gamma: NDArray[np.float64]
+    gamma: NDArray[np.floating]
     """For each history."""
 
 
@@ -104,7 +104,7 @@ def _interpolate(levels: list[_Level]) -> list[_Estimate]:
         discount = _discounts(adjusted)
         total = np.bincount(level.prefix, adjusted, len(lower))
         own_share = level.kept * (adjusted - discount[np.minimum(adjusted, 3)]) / total[level.prefix]
-        gamma = 1 - np.bincount(level.prefix, own_share, len(lower))
+        gamma = 1.0 - np.bincount(level.prefix, own_share, len(lower))
         lower = own_share + gamma[level.prefix] * lower[level.suffix]
         estimates.append(_Estimate(lower, own_share, gamma))
     return estimates
