@@ -99,7 +99,7 @@ def test_a_missing_package_is_named(monkeypatch):
 def test_portaudio_on_the_null_device(tmp_path):
     if sys.platform != "linux" or subprocess.run([sys.executable, "-c", "import sounddevice"]).returncode:
         pytest.skip("needs ALSA and PortAudio (libportaudio2)")
-    (configuration := tmp_path / "alsa.conf").write_text(
+    (tmp_path / ".asoundrc").write_text(
         'pcm.silent { type file slave.pcm { type null } file "/dev/null" infile "/dev/zero" }'
     )
     program = """if True:
@@ -111,5 +111,5 @@ def test_portaudio_on_the_null_device(tmp_path):
             microphone.stop()
             print(sum(map(len, microphone)) / microphone.sample_rate)
     """
-    environment = {**os.environ, "ALSA_CONFIG_PATH": str(configuration)}
+    environment = {**os.environ, "HOME": str(tmp_path)}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment, timeout=30) == b"0.5\n"

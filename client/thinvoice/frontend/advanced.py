@@ -57,7 +57,7 @@ class AdvancedAnalyser:
         values[:, :12] = self._equaliser.feed(values[:, :12], steps)
         self._undecided.put(values)
 
-        active = self._measures.feed(first).any(axis=1)[max(ACTIVITY_LEAD - self._blocks, 0) :]
+        active = self._measures.feed(first)[max(ACTIVITY_LEAD - self._blocks, 0) :].max(axis=1)
         self._blocks += len(first.sustained)
         self._latest_activity = np.concatenate([self._latest_activity, active])[-LOOK_AHEAD - 1 :]
         speech = self._hangover.feed(active)

@@ -33,7 +33,8 @@ class FrontEnd:
         self._analyser = analyser
         self._shift = self.sample_rate // FRAMES_PER_SECOND
         self._recent = np.empty(0)  # the opening while it is held back, then the latest samples
-        self._offset: float | None = None  # the opening's mean, known once the analyser has started
+        self._started = False
+        self._offset = 0.0  # the opening's mean, taken off all samples so that no filter has to settle
         self._samples = 0
         self._next_frame: Frames = -LEAD_IN
 
@@ -41,7 +42,7 @@ class FrontEnd:
         """The frames that mono `samples`, on the 16-bit scale and at `sample_rate`, complete."""
         samples = np.asarray(samples)
         self._samples += len(samples)
-        if self._offset is None:
+        if not self._started:
             samples = self._recent = np.concatenate([self._recent, samples])
             if len(samples) < OPENING * self._shift:
                 return Features.join([])
@@ -56,14 +57,14 @@ class FrontEnd:
         if missing <= 0:
             return Features.join([])
         ending = np.pad(self._recent, (0, TAIL * self._shift), "symmetric")
-        if self._offset is None:
-            self._start(self._recent)
-        else:
+        if self._started:
             ending = ending[len(self._recent) :]
+        else:
+            self._start(self._recent)
         return self._analyse(ending)[:missing]
 
     def _start(self, opening: Floats) -> None:
-        self._offset = float(opening.mean())
+        self._started, self._offset = True, float(opening.mean())
         self._analyse(_lead_in(opening - self._offset, self._shift) + self._offset)
 
     def _analyse(self, samples: Floats) -> Features:

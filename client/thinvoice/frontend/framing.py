@@ -1,4 +1,4 @@
-"""Overlapping windows over a stream that arrives in pieces of any size."""
+"""Windows, delays and queues over a stream that arrives in pieces of any size."""
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided

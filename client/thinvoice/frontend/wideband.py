@@ -62,7 +62,6 @@ class WidebandAnalyser:
         magnitude, mean_magnitude = np.sqrt(power), self._mean.feed(power)
         bands = np.square(self._gain.feed(magnitude, mean_magnitude, noise) * magnitude)
         snr = 2 * np.log(np.maximum(mean_magnitude / noise, 1)).mean(axis=1)
-        active = snr > ACTIVE_SNR
 
         log_energy = np.log((bands / _EMPHASIS_GAIN).sum(axis=1) / DFT_SIZE)
         bands += BAND_FLOOR * bands.mean(axis=1, keepdims=True)
@@ -71,7 +70,7 @@ class WidebandAnalyser:
         values[:, :12] = self._equaliser.feed(values[:, :12], steps)
 
         self._undecided.put(values)
-        speech = self._hangover.feed(active)
+        speech = self._hangover.feed(snr > ACTIVE_SNR)
         return Cepstra(self._undecided.take(len(speech)), speech)
 
     def _band_power(self, samples: Floats) -> Floats:
