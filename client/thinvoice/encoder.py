@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from thinvoice.audio import PcmDecoder, Resampler
 from thinvoice.frontend import FRONT_ENDS, Features
 from thinvoice.frontend.features import Flags
-from thinvoice.suppression import CountSchedule, Suppressor
+from thinvoice.suppression import LEAD_IN, LEAST_LEAD_IN, CountSchedule, SpeechDetector
 from thinvoice_shared.codec import PACKET_FRAMES, STATICS, Profile, named_profile
 from thinvoice_shared.codec.profile import Floats
 from thinvoice_shared.errors import InputError
@@ -19,6 +19,7 @@ from thinvoice_shared.request import Timeouts
 FULL_SCALE = 32768
 LOUDEST_FLOAT = 16.0  # headroom for overshoot; beyond it the samples are surely on another scale
 LEAST_BATCH: Seconds = 0.05  # a call to the front end costs more than this much audio does
+TOO_SHORT_TO_JUDGE: Frames = 60  # such a stream may be one vowel, with no background to tell it from
 
 
 class Encoder:
@@ -41,7 +42,7 @@ class Encoder:
         self._pcm = PcmDecoder()
         self._front_end = FRONT_ENDS[self.profile.front_end]()
         self._resampler = Resampler(sample_rate, self._front_end.sample_rate)
-        self._suppressor = Suppressor() if suppress_silence else None
+        self._detector = SpeechDetector() if suppress_silence else None
         self._packer = _Packer(self.profile, CountSchedule(timeouts))
         self._batch: list[Floats] = []
         self._batched = 0
@@ -74,9 +75,7 @@ class Encoder:
         packets = self._pack(
             Features.join([self._front_end.feed(rest * FULL_SCALE), self._front_end.finish()])
         )
-        return packets + self._packer.finish(
-            self._suppressor.finish() if self._suppressor else np.empty(0, bool)
-        )
+        return packets + self._packer.finish()
 
     def _resample_batch(self) -> Floats:
         samples = np.concatenate([np.empty(0, np.float32), *self._batch])
@@ -84,8 +83,8 @@ class Encoder:
         return self._resampler.feed(samples)
 
     def _pack(self, features: Features) -> list[Packet]:
-        send = self._suppressor.feed(features) if self._suppressor else np.ones(len(features), bool)
-        return self._packer.feed(features.statics, send)
+        speech = self._detector.feed(features) if self._detector else np.ones(len(features), bool)
+        return self._packer.feed(features.statics, speech)
 
 
 def _as_floats(samples: ArrayLike) -> Floats:
@@ -112,8 +111,8 @@ def _as_floats(samples: ArrayLike) -> Floats:
 class _Packer:
     """Cuts runs into packets, and silence into counts.
 
-    A run's last packet goes out as soon as the run ends. The count before a run waits for the run's first
-    packet, so that both share a message.
+    Each message costs as much as a packet's payload, so packets that can share one do. A pause ends its run
+    only when the first count is due, and the count before a run waits for the run's first packet.
     """
 
     def __init__(self, profile: Profile, schedule: CountSchedule) -> None:
@@ -122,54 +121,59 @@ class _Packer:
         self._schedule = schedule
         self._statics = np.empty((0, STATICS))
         self._first: Frames = 0  # the frame that _statics begins with
-        self._send = np.empty(0, bool)  # decisions from frame _decided on
-        self._decided: Frames = 0
+        self._waiting = np.empty(0, bool)  # the flags from _now on, until the profile has its margin
+        self._now: Frames = 0
         self._run_start: Frames | None = None
+        self._speech_end: Frames = 0
 
-    def feed(self, statics: Floats, send: Flags) -> list[Packet]:
-        """Take the next frames, and the next decisions, which may lag behind them."""
+    def feed(self, statics: Floats, speech: Flags) -> list[Packet]:
         self._statics = np.concatenate([self._statics, statics])
-        self._send = np.concatenate([self._send, send])
-        return self._advance(max(0, self._first + len(self._statics) - self._profile.margin - self._decided))
+        self._waiting = np.concatenate([self._waiting, speech])
+        return self._advance(len(self._waiting) - self._profile.margin)
 
-    def finish(self, send: Flags) -> list[Packet]:
-        self._send = np.concatenate([self._send, send])
-        packets = self._advance(len(self._send))
-        return packets + self._end_run() + self._count_to(self._decided)
+    def finish(self) -> list[Packet]:
+        packets = self._advance(len(self._waiting))
+        if not self._speech_end and self._now <= TOO_SHORT_TO_JUDGE and not self.position:
+            self._run_start = 0
+            packets += self._speech(0)
+        return packets + self._end_run() + self._count_to(self._now)
 
     def _advance(self, frames: Frames) -> list[Packet]:
-        send, self._send = self._send[:frames], self._send[frames:]
-        if not len(send):
+        if frames <= 0:
             return []
+        speech, self._waiting = self._waiting[:frames], self._waiting[frames:]
         packets = []
-        for start, stop in pairwise([0, *(np.flatnonzero(send[1:] != send[:-1]) + 1).tolist(), len(send)]):
-            packets += self._speech(stop - start) if send[start] else self._silence(stop - start)
-        keep = max(self._decided - PACKET_FRAMES - self._profile.margin, self._first)
+        for start, stop in pairwise([0, *(np.flatnonzero(speech[1:] != speech[:-1]) + 1).tolist(), frames]):
+            packets += self._speech(stop - start) if speech[start] else self._silence(stop - start)
+        keep = max(self._now - 2 * PACKET_FRAMES, self._first)  # an open packet, a pause and a margin
         self._statics, self._first = self._statics[keep - self._first :], keep
         return packets
 
     def _speech(self, frames: Frames) -> list[Packet]:
         if self._run_start is None:
-            self._run_start = self._decided
-        self._decided += frames
+            self._run_start = max(self._now - LEAD_IN, self.position)
+        self._speech_end = self._now = self._now + frames
         packets = []
-        while (start := max(self.position, self._run_start)) + PACKET_FRAMES <= self._decided:
+        while (start := max(self.position, self._run_start)) + PACKET_FRAMES <= self._now:
             packets += self._code(start, start + PACKET_FRAMES)
         return packets
 
     def _silence(self, frames: Frames) -> list[Packet]:
-        packets = self._end_run()
-        self._decided += frames
-        while (due := self._schedule.next_after(self.position)) <= self._decided:
-            packets += self._count_to(due)
+        if self._run_start is not None and self._speech_end == self._now:
+            self._schedule.pause(self._run_start, self._now)
+        self._now += frames
+        packets = []
+        while (
+            due := self._schedule.next_after(max(self.position, self._speech_end))
+        ) + LEAST_LEAD_IN <= self._now:
+            packets += self._end_run() + self._count_to(due)
         return packets
 
     def _end_run(self) -> list[Packet]:
         if self._run_start is None:
             return []
-        self._schedule.run_sent(self._run_start, self._decided)
         start, self._run_start = max(self.position, self._run_start), None
-        return self._code(start, self._decided) if start < self._decided else []
+        return self._code(start, self._speech_end) if start < self._speech_end else []
 
     def _code(self, start: Frames, end: Frames) -> list[Packet]:
         rows = np.arange(start - self._profile.margin, end + self._profile.margin) - self._first

@@ -57,16 +57,17 @@ class Stored:
     """What is missing, in words. Empty for a whole file."""
 
 
-def write(file: BinaryIO, profile: Profile, packets: Iterable[Packet]) -> None:
-    """Store packets as they come. Counts in a row become one record."""
+def write(file: BinaryIO, profile: Profile, packets: Iterable[Packet]) -> int:
+    """Store packets as they come, and return the size in bytes. Counts in a row become one record."""
     if profile not in PROFILES.values():
         raise InputError(f"only {' and '.join(PROFILES)} packets can be stored, not {profile.name} ones")
     header = _header(profile.id)
-    file.write(header + _check(header))
+    size = file.write(header + _check(header))
 
     def put(frame_offset: Frames, kind: _Kind, body: bytes = b"") -> None:
+        nonlocal size
         record = _FIELDS.pack(_SYNC, frame_offset, kind << _LENGTH_BITS | len(body)) + body
-        file.write(record + _check(header + record))
+        size += file.write(record + _check(header + record))
 
     def put_silence(start: Frames, stop: Frames) -> None:
         if start < stop:
@@ -87,6 +88,7 @@ def write(file: BinaryIO, profile: Profile, packets: Iterable[Packet]) -> None:
     put_silence(written, end)
     put(end, _Kind.END)
     file.flush()
+    return size
 
 
 def is_packet_file(path: str | Path) -> bool:

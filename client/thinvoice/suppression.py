@@ -1,71 +1,118 @@
 """Silence suppression: which frames to send, and when to say how much silence has passed.
 
-Missing speech costs far more than sending noise. So every frame that the front end flags is sent, with a
-*lead-in* before it for weak onsets and a *hang-over* after it. A stretch of sent frames is a *run*.
+Missing speech costs far more than sending noise. The front end's flag finds the louder syllables, and
+already hangs over by 230 ms. In strong noise it misses the rest, so for a while after each flag a more
+sensitive test also counts. A stretch of sent frames, with a *lead-in* before it, is a *run*.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from thinvoice.frontend.features import Features, Flags
+from thinvoice.frontend.features import Features, Flags, Floats
 from thinvoice_shared.frames import Frames, to_frames
 from thinvoice_shared.request import Timeouts
 
-LEAD_IN: Frames = 15
-HANG_OVER: Frames = 4
-"""On top of the front end's own 230 ms."""
+LEAD_IN: Frames = 20
+LEAST_LEAD_IN: Frames = 5
+"""A count waits this long, since speech that follows it cannot have its lead-in from before it."""
+HANG_OVER: Frames = 2
+FAINT_HANG_OVER: Frames = 20
 
-USUAL_TRAIL: Frames = 15
-"""Nearly every run ends at least this long after its last word."""
+SMOOTHING: Frames = 12
+MEMORY: Frames = 200
+"""Of the background, of the loudest speech, and of the last flag."""
+FAINTEST = 1.25
+"""In nepers of power over the background's minimum. Steady noise of any colour stays below it."""
+SPEECH_RANGE = 6.0
+"""What lies further below the loudest speech is its echo, or breath."""
+
+USUAL_TRAIL: Frames = 21
+"""Most runs end at least this long after their last word."""
 COUNT_PERIOD: Frames = 6000
 
+# From the statics back to the log power of four broad bands, each a quarter of the mel scale.
+_COSINES = np.cos(np.pi * np.outer(np.arange(1, 13), np.arange(24) + 0.5) / 24) * 2 / 23
+_BANDS = np.vstack([_COSINES.reshape(12, 4, 6).mean(axis=2), np.ones(4)])
 
-class Suppressor:
-    """Widens the front end's flags into runs. Its answers lag by LEAD_IN frames."""
+
+class _Window:
+    """Combines each frame's row with those just before it. The first row stands in for what came earlier."""
+
+    def __init__(self, combine: np.ufunc, length: Frames) -> None:
+        self._combine = combine
+        self._length = length
+        self._earlier: Floats | None = None
+
+    def feed(self, rows: np.ndarray) -> np.ndarray:
+        earlier = rows[:1].repeat(self._length - 1, axis=0) if self._earlier is None else self._earlier
+        rows = np.concatenate([earlier, rows])
+        self._earlier = rows[1 - self._length :]
+        return self._combine.reduce(sliding_window_view(rows, self._length, axis=0), axis=-1)
+
+
+class _Hold:
+    """True from a true frame until `frames` after it."""
+
+    def __init__(self, frames: Frames, *, at_start: bool = False) -> None:
+        self._frames = frames
+        self._until = frames if at_start else -1  # counted from the next frame
+
+    def feed(self, flags: Flags) -> Flags:
+        index = np.arange(len(flags))
+        until = np.maximum.accumulate(np.where(flags, index + self._frames, self._until))
+        self._until = int(until[-1]) - len(flags)
+        return until >= index
+
+
+class SpeechDetector:
+    """Says at once, for each frame, whether it is speech or its hang-over."""
 
     def __init__(self) -> None:
-        self._flags = np.zeros(HANG_OVER, bool)
+        self._smoothed = _Window(np.add, SMOOTHING)
+        self._background = _Window(np.minimum, MEMORY)
+        self._loudest = _Window(np.maximum, MEMORY)
+        self._alert = _Hold(MEMORY, at_start=True)
+        self._flag_hang_over = _Hold(HANG_OVER)
+        self._faint_hang_over = _Hold(FAINT_HANG_OVER)
 
     def feed(self, features: Features) -> Flags:
-        """Whether to send each frame that can now be decided."""
-        return self._widen(features.speech)
-
-    def finish(self) -> Flags:
-        return self._widen(np.zeros(LEAD_IN, bool))
-
-    def _widen(self, flags: Flags) -> Flags:
-        flags = np.concatenate([self._flags, flags])
-        reach = HANG_OVER + LEAD_IN
-        self._flags = flags[-reach:]
-        flagged = np.append(0, flags.cumsum())
-        return flagged[reach + 1 :] > flagged[: -reach - 1]
+        if not len(features):
+            return features.speech
+        # Rounded to integers, sums are exact, and so the same for any chunking.
+        bands = np.rint(np.einsum("fs,sb->fb", features.statics, _BANDS) * 256)
+        levels = self._smoothed.feed(bands) / (256 * SMOOTHING)
+        excess = (levels - self._background.feed(levels)).max(axis=1)
+        threshold = np.maximum(self._loudest.feed(excess) - SPEECH_RANGE, FAINTEST)
+        faint = (excess > threshold) & self._alert.feed(features.speech)
+        return self._flag_hang_over.feed(features.speech) | self._faint_hang_over.feed(faint)
 
 
 class CountSchedule:
     """The frames at which a count of silence is due: when it may cross a time-out, and otherwise seldom.
 
     The server measures silence from the end of the last word, which the client does not know. So a count
-    goes out where the time-out nearly always has passed, and another where it is sure to have.
+    goes out where the time-out has usually passed, and another where it is sure to have.
     """
 
     def __init__(self, timeouts: Timeouts) -> None:
-        trailing = [to_frames(timeouts.complete) + 1, to_frames(timeouts.incomplete) + 1]
-        self._longest = max(trailing)
+        self._trailing = [to_frames(timeouts.complete) + 1, to_frames(timeouts.incomplete) + 1]
         self._maximum = to_frames(timeouts.maximum) + 2 * LEAD_IN
-        self._after_run = trailing + [timeout - USUAL_TRAIL for timeout in trailing]
-        self._period = COUNT_PERIOD
-        self._due: list[Frames] = []
-        self._limits: list[Frames] = []
-        if timeouts.no_input is not None:
-            no_input = to_frames(timeouts.no_input) + 1
-            self._period = min(self._period, max(no_input, USUAL_TRAIL))
-            self._after_run += [timeout + no_input for timeout in trailing]
-            self._due = [no_input]
+        self._no_input = [] if timeouts.no_input is None else [to_frames(timeouts.no_input) + 1]
+        # A later run may hold no word, or go on with the same utterance, so these two outlast it.
+        self._no_inputs = set(self._no_input)
+        self._maxima: set[Frames] = set()
+        self._due = set(self._no_input)
 
-    def run_sent(self, start: Frames, end: Frames) -> None:
-        self._limits = [limit for limit in (*self._limits, start + self._maximum) if limit > end]
-        self._due = [end + delay for delay in self._after_run]
-        self._due += [limit for limit in self._limits if limit < end + self._longest]
+    def pause(self, run_start: Frames, frame: Frames) -> None:
+        """The run that began at `run_start` may have ended at `frame`."""
+        sure = [frame + timeout for timeout in self._trailing]
+        usual = [max(due - USUAL_TRAIL, frame + 1) for due in sure]
+        self._no_inputs = {due for due in self._no_inputs if due > frame}
+        self._no_inputs |= {due + timeout for due in sure for timeout in self._no_input}
+        self._maxima = {due for due in (*self._maxima, run_start + self._maximum) if due > frame}
+        maxima = (due for due in self._maxima if due < max(sure))
+        self._due = {min(frame + LEAD_IN, *usual), *usual, *sure, *self._no_inputs, *maxima}
 
     def next_after(self, frame: Frames) -> Frames:
-        periodic = (frame // self._period + 1) * self._period
+        periodic = (frame // COUNT_PERIOD + 1) * COUNT_PERIOD
         return min([periodic, *(due for due in self._due if due > frame)])
