@@ -1,4 +1,4 @@
-"""One worker's capacity, then its latency at 80% of that: `python -m tests.load.latency [LOADTEST ARGUMENTS]`.
+"""One worker's capacity, then its latency at 80%: `python -m tests.load.latency [LOADTEST ARGUMENTS]`.
 
 Without arguments it plays the command words with their grammar, then the dictation example.
 """

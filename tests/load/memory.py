@@ -28,7 +28,7 @@ def _renumbered(packets):
 
 
 def bytes_a_stream(server, request, example, streams):
-    """Growth of the worker for each of many connections that have said one utterance and are amid the next."""
+    """Growth of the worker for each of many connections that are amid their second utterance."""
     (worker,) = server.workers()
     speech = repeated(packets_of(example), 2)[:-2]
     seconds = sum(packet.frames for packet in speech if packet.payload) / 100

@@ -1,4 +1,4 @@
-"""A server under long, many, greedy and dead streams. Bounds on time are loose: they catch stalls, not slowness."""
+"""Long, many, greedy and dead streams. Bounds on time are loose: they catch stalls, not slowness."""
 
 import itertools
 import threading
@@ -104,7 +104,9 @@ def test_the_grammar_cache_is_bounded(server):
 def test_uploads_and_huge_grammars_do_not_delay_live_streams(server):
     clip = commands_clip()
     upload = carrying(*repeated(unbroken_speech("digits"), 5000))
-    sentences = itertools.product(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], repeat=5)
+    sentences = itertools.product(
+        ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"], repeat=5
+    )
     huge = "\n".join(" ".join(words + words[::-1]) for words in itertools.islice(sentences, 0, None, 3))
     with ExitStack() as greedy:
         for _ in range(4):

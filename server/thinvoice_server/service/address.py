@@ -58,10 +58,14 @@ class Address:
             bound = Address.of(probe)
         claim = socket.socket(self.family)
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        claim.setsockopt(
+            socket.SOL_SOCKET, socket.SO_REUSEADDR, 1
+        )  # past the last owner's closed connections
         try:
             claim.bind((bound.host, bound.port))
         except OSError as error:
             raise self._unusable(error) from error
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 0)  # and now keep others out
         return bound, claim
 
     def _unusable(self, error: OSError) -> InputError:

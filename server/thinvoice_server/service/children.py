@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their parent."""
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -7,6 +8,8 @@ import threading
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from typing import Any, Literal
+
+from thinvoice_server.service.logs import log
 
 
 def start_child(
@@ -23,8 +26,13 @@ def _run(target: Callable[..., None], *args: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the supervisor answers it
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_follow_parent, daemon=True).start()
-    target(*args)
-    os._exit(0)  # a normal exit would wait for our own children, which wait for us
+    # A normal exit would wait for our own children, which wait for us.
+    try:
+        target(*args)
+    except Exception as fault:
+        log("fault", logging.ERROR, fault)
+        os._exit(1)
+    os._exit(0)
 
 
 def _follow_parent() -> None:

@@ -17,7 +17,7 @@ from typing import Literal
 from thinvoice_server.search.compiler import Language, compile_language
 from thinvoice_server.service.catalogue import Offer, load_offer
 from thinvoice_server.service.children import start_child
-from thinvoice_server.service.logs import log
+from thinvoice_server.service.logs import log, write_to_stderr
 from thinvoice_shared.errors import BusyError, LinkError, ThinvoiceError
 from thinvoice_shared.request import Grammar
 
@@ -77,6 +77,7 @@ class _Compiler:
 def _compile_for_ever(pipe: Connection) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a draining worker may still need us
     os.nice(NICENESS)
+    write_to_stderr("error")
     while True:
         try:
             source, grammar = pipe.recv()

@@ -72,7 +72,7 @@ def export(listener: socket.socket, tallies: Sequence[Tally], supervisor_pid: in
         registry = CollectorRegistry()
         timeout = 10
 
-        def log_message(self, *_: object) -> None:  # type: ignore[override]
+        def log_message(self, *_: object) -> None:
             pass
 
     Handler.registry.register(_Collector(tallies, psutil.Process(supervisor_pid)))

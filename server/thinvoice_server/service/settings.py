@@ -2,12 +2,14 @@
 
 # ruff: noqa: RUF009  (`_setting` returns a dataclass field)
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import click
 
+from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import Seconds
 from thinvoice_shared.transport import SERVER_KEEPALIVE
 
@@ -60,3 +62,8 @@ class Settings:
     keepalive_timeout: Seconds = _setting(
         SERVER_KEEPALIVE.timeout, "Drop it if the answer takes this many.", type=_PERIOD
     )
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, float) and math.isnan(value):  # it passes every range
+                raise InputError(f"--{name.replace('_', '-')} must be a number")

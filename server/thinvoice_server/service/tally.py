@@ -36,7 +36,8 @@ class Tally(ctypes.Structure):
 
     def count_death(self) -> None:
         self.deaths += 1
-        self.heartbeat = self.load = self.streams = self.grammar_bytes = 0
+        self.heartbeat = self.load = 0.0
+        self.streams = self.grammar_bytes = 0
 
 
 def shared_tallies(count: int) -> list[Tally]:

@@ -23,6 +23,10 @@ from thinvoice_shared.v1.recognizer_pb2_grpc import RecognizerStub
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 COMMANDS = Request(grammar=Grammar((EXAMPLES / "grammars/commands.jsgf").read_text()))
 DIGITS = Request(grammar=Grammar((EXAMPLES / "grammars/digits.jsgf").read_text()))
+VERBOSE = Request(
+    grammar=Grammar("#JSGF V1.0; grammar g; public <a> = (yes | left | stop)" + f"{{{'t' * 999}}}" * 40 + ";")
+)
+"""Its tags make each final 40 kB."""
 PATIENCE = 120
 
 

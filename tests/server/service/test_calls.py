@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 
-import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
@@ -13,6 +12,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from tests.server.service.calls import (
     COMMANDS,
     DIGITS,
+    VERBOSE,
     calling,
     carrying,
     connect,
@@ -185,8 +185,6 @@ def test_health_and_reflection(server_address):
 
 
 @pytest.mark.slow
-def test_endless_results_are_refused_by_the_call_that_must_hold_them_all(server_address):
-    impatient = replace(COMMANDS, timeouts=Timeouts(maximum=0.01))
-    with pytest.raises(grpc.RpcError) as refusal:
-        recognize(server_address, impatient, repeated(packets_of("digits"), 2000))
-    assert refusal.value.code().name == "OUT_OF_RANGE"
+def test_results_past_one_message_are_refused_by_the_call_that_must_hold_them_all(server_address):
+    packets = repeated(packets_of("commands"), 200)
+    assert status_of(lambda: recognize(server_address, VERBOSE, packets)) == "OUT_OF_RANGE"

@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import psutil
 import pytest
@@ -15,6 +14,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tests.server.service.calls import (
     COMMANDS,
     DIGITS,
+    VERBOSE,
     calling,
     carrying,
     connect,
@@ -26,8 +26,10 @@ from tests.server.service.calls import (
     status_of,
 )
 from tests.server.service.running import eventually, serving
+from thinvoice_server.service.address import Address
+from thinvoice_shared.errors import InputError
 from thinvoice_shared.packet import Packet
-from thinvoice_shared.request import Grammar, Request, Timeouts
+from thinvoice_shared.request import Grammar, Request
 
 
 def gone(process):
@@ -105,6 +107,15 @@ def test_a_busy_port_is_an_error(cli, server_address):
             assert f"cannot listen on {address}: address already in use" in done.stderr
 
 
+def test_a_port_is_claimed_before_any_worker_listens_and_is_free_again_at_once():
+    with socket.create_server(("127.0.0.1", 0)) as earlier, socket.create_connection(earlier.getsockname()):
+        address = Address.of(earlier)
+        earlier.accept()[0].close()  # leaves a connection in TIME_WAIT
+    _, claim = address.reserve()
+    with claim, pytest.raises(InputError, match="already in use"):
+        address.reserve()
+
+
 def test_the_private_server_exits_with_its_standard_input():
     command = [sys.executable, "-m", "thinvoice_server.service"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
@@ -137,8 +148,7 @@ def test_streams_past_the_limit_are_refused_and_idle_ones_give_way(strict):
 def test_a_client_that_does_not_read_is_held_back_and_then_dropped(strict):
     (worker,) = strict.workers()
     before = worker.memory_info().rss
-    chatty = opening(replace(COMMANDS, timeouts=Timeouts(maximum=0.01)))
-    with calling(strict.address, chatty, carrying(*repeated(packets_of("digits"), 5000))):
+    with calling(strict.address, opening(VERBOSE), carrying(*repeated(packets_of("commands"), 5000))):
         eventually(lambda: strict.metrics()["thinvoice_streams"] == 1)
         eventually(lambda: strict.metrics()["thinvoice_streams"] == 0, within=60)
     assert worker.memory_info().rss - before < 30e6
