@@ -103,6 +103,14 @@ def test_tags_around_the_samples_are_not_audio(deliver):
     assert_array_equal(read(deliver(b"RIFF" + struct.pack("<I", len(body)) + body))[0], decoded(plain))
 
 
+@pytest.mark.parametrize("tag", [b"", b"ID3\3\0\0\0\0\x20\0" + bytes(4096)], ids=["bare", "tagged"])
+def test_an_mp3_of_varying_bit_rate_and_no_stated_length_is_read_to_its_end(deliver, tag):
+    loud_then_silent = np.pad(np.random.default_rng(0).normal(0, 0.2, 8000), (0, 40000))
+    data = encoded(loud_then_silent, container="MP3")
+    without_its_xing_frame = data[data.index(data[:2], 100) :]
+    assert 48000 <= len(read(deliver(tag + without_its_xing_frame))[0]) < 51000
+
+
 def test_a_wav_without_samples_is_empty_audio(deliver):
     assert len(read(deliver(encoded(np.empty(0))))[0]) == 0
 

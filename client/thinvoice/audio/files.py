@@ -83,7 +83,7 @@ class _AudioFile(AudioSource):
             raise InputError("it is empty")
         if container in containers.NEED_CONVERSION or not (container or self._stream.seekable()):
             raise InputError(_advice(container))
-        sound = SequentialFile.open(self._rewound())
+        sound = SequentialFile.open(self._rewound(), container)
         if sound is None:
             raise InputError(_advice(container))
         self._resources.enter_context(sound)
@@ -95,7 +95,7 @@ class _AudioFile(AudioSource):
         """The input from its first byte. Compressed formats need to seek, so a pipe is saved first."""
         stream: IO[bytes] = self._stream
         if not stream.seekable():
-            stream = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            stream = self._resources.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             stream.write(self._head)
             shutil.copyfileobj(self._stream, stream)
         stream.seek(0)
