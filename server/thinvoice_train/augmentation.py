@@ -19,7 +19,16 @@ from scipy import signal
 from thinvoice.audio import resample
 from thinvoice_shared.frames import Seconds
 from thinvoice_train.corpora import Utterance, by_recording, load_audio
-from thinvoice_train.noise import Decibels, amplitude, mix, noise_files, read_noise, speech_power, stretch
+from thinvoice_train.noise import (
+    Decibels,
+    amplitude,
+    digitise,
+    mix,
+    noise_files,
+    read_noise,
+    speech_power,
+    stretch,
+)
 
 TELEPHONE_RATE = 8000
 _TELEPHONE_BAND = signal.butter(3, (300, 3400), "bandpass", fs=TELEPHONE_RATE, output="sos")
@@ -108,11 +117,6 @@ class Augmentation:
             noise = random.standard_normal(length, np.float32)
             pole = random.uniform(0, 0.99)  # from white to nearly brown
         return signal.lfilter(np.float32([1]), np.float32([1, -pole]), noise)
-
-
-def digitise(samples: np.ndarray) -> np.ndarray:
-    """Rounds and clips as a 16-bit converter does."""
-    return np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.float32, copy=False) / 32768
 
 
 def room_response(

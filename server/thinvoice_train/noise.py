@@ -1,4 +1,4 @@
-"""Noise, and mixing it with speech.
+"""Levels, noise, and mixing noise with speech.
 
 The signal-to-noise ratio is the mean power of the loudest 300 ms of the utterance over the mean power of the
 noise, so that it does not depend on how much silence surrounds the speech.
@@ -22,6 +22,11 @@ LOUDEST_SECONDS = 0.3
 
 def amplitude(level: Decibels) -> float:
     return float(10 ** (level / 20))
+
+
+def digitise(samples: np.ndarray) -> np.ndarray:
+    """Rounds and clips as a 16-bit converter does."""
+    return np.clip(np.rint(samples * 32768), -32768, 32767).astype(np.float32, copy=False) / 32768
 
 
 def speech_power(samples: np.ndarray, rate: int) -> float:

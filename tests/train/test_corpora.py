@@ -126,7 +126,7 @@ def test_rows_can_share_a_recording(tmp_path):
         ({"a.csv": "path,text\na.wav,café".encode("latin-1")}, "a.csv, line 2: this is not UTF-8"),
         ({"wav.scp": "a a.wav".encode("utf-16")}, "wav.scp, line 1: this is not UTF-8"),
         ({"a.csv": 'path,text\na.wav,"yes\nb.wav,no'}, "line 2: the quotes do not pair up"),
-        ({"a.csv": "x,y\n1,2"}, "no header row"),
+        ({"a.csv": "path,speaker\na.wav,ann"}, "no header row"),
         ({"train.tsv": "", "test.tsv": ""}, "give one of the corpora in it: test.tsv, train.tsv"),
         ({"train/wav.scp": "", "train/a.wav": None}, "give one of the corpora in it: train"),
         ({"a.wav": None}, "no utterances found"),

@@ -63,14 +63,16 @@ def _find_table(path: Path, lines: list[str]) -> tuple[int, str, Columns, int]:
 
     The table starts below a header or, without one, at the first row of an audio file and a sentence.
     """
+    has_headings = False
     for index, line in enumerate(lines[:TITLE_LINES]):
         for delimiter in DELIMITERS:
             cells = _cells(line, delimiter)
             columns = _columns(cells)
             if "path" in columns and "sentence" in columns:
                 return index + 1, delimiter, columns, max(at for at, cell in enumerate(cells) if cell) + 1
-            if len(cells) > 1 and Path(cells[0]).suffix.lower() in AUDIO_SUFFIXES:
+            if len(cells) > 1 and Path(cells[0]).suffix.lower() in AUDIO_SUFFIXES and not has_headings:
                 return index, delimiter, {"path": 0, "sentence": 1}, 2
+            has_headings |= len(cells) > 1 and bool(columns)  # so the second column may be anything
     raise InputError(f"{path}: no header row names the columns `path` and `sentence`")
 
 
