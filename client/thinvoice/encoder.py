@@ -9,7 +9,7 @@ from thinvoice.audio import PcmDecoder, Resampler
 from thinvoice.frontend import FRONT_ENDS, Features
 from thinvoice.frontend.features import Flags
 from thinvoice.suppression import LEAD_IN, LEAST_LEAD_IN, CountSchedule, SpeechDetector
-from thinvoice_shared.codec import PACKET_FRAMES, STATICS, Profile, named_profile
+from thinvoice_shared.codec import BLOCK_FRAMES, PACKET_FRAMES, STATICS, Profile, named_profile
 from thinvoice_shared.codec.profile import Floats
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import Frames, Seconds
@@ -136,7 +136,7 @@ class _Packer:
         if not self._speech_end and self._now <= TOO_SHORT_TO_JUDGE and not self.position:
             self._run_start = 0
             packets += self._speech(0)
-        return packets + self._end_run() + self._count_to(self._now)
+        return packets + self._end_run(self._now) + self._count_to(self._now)
 
     def _advance(self, frames: Frames) -> list[Packet]:
         if frames <= 0:
@@ -166,14 +166,16 @@ class _Packer:
         while (
             due := self._schedule.next_after(max(self.position, self._speech_end))
         ) + LEAST_LEAD_IN <= self._now:
-            packets += self._end_run() + self._count_to(due)
+            packets += self._end_run(due) + self._count_to(due)
         return packets
 
-    def _end_run(self) -> list[Packet]:
+    def _end_run(self, limit: Frames) -> list[Packet]:
         if self._run_start is None:
             return []
         start, self._run_start = max(self.position, self._run_start), None
-        return self._code(start, self._speech_end) if start < self._speech_end else []
+        # A block costs the same however much of it is used, so the hang-over fills it.
+        end = min(self._speech_end + (start - self._speech_end) % BLOCK_FRAMES, limit)
+        return self._code(start, end) if start < end else []
 
     def _code(self, start: Frames, end: Frames) -> list[Packet]:
         rows = np.arange(start - self._profile.margin, end + self._profile.margin) - self._first

@@ -149,15 +149,16 @@ def fit_frequencies(counts: Integers) -> Integers:
 
 
 def fit(packets: Floats, front_end: str, version: int, designs: dict[str, Design] = DESIGNS) -> Tables:
-    profiles, counts = {}, []
+    profiles, frequencies = {}, {}
     for name, design in designs.items():
-        channels, grids = fit_channels(packets, design), []
+        channels, grids, counts = fit_channels(packets, design), [], []
         for frames in range(BLOCK_FRAMES, PACKET_FRAMES + 1, BLOCK_FRAMES):
             grid, values = fit_grid(packets[:, :frames], channels, design)
             grids.append(grid)
             counts.append(count_magnitudes(values, grid.weights))
         profiles[name] = Transform(channels.mean, channels.synthesis, tuple(grids))
-    return Tables(version, front_end, CONTEXT_EDGES, fit_frequencies(np.sum(counts, axis=0)), profiles)
+        frequencies[name] = fit_frequencies(np.sum(counts, axis=0))
+    return Tables(version, front_end, CONTEXT_EDGES, frequencies, profiles)
 
 
 def training_packets(

@@ -91,8 +91,9 @@ def test_no_payload_takes_a_sum_past_what_doubles_hold_exactly(name):
         assert (np.abs(grid.cosines.T) @ (levels @ np.abs(transform.synthesis))).max() < 2**52
 
 
-def test_each_distribution_is_whole_and_has_room_for_every_symbol():
-    cumulative = tables.built_in().distributions.cumulative
+@pytest.mark.parametrize("name", PROFILES)
+def test_each_distribution_is_whole_and_has_room_for_every_symbol(name):
+    cumulative = tables.built_in().distributions(name).cumulative
     assert (cumulative[:, -1] == 1 << entropy.PROBABILITY_BITS).all()
     assert (np.diff(cumulative) > 0).all()
 
@@ -102,9 +103,9 @@ def test_the_range_coder_wastes_less_than_a_byte():
     for seed in range(50):
         values = np.random.default_rng(seed).laplace(0, seed / 10, weights.shape[:2]).astype(np.int64)
         contexts = distributions.context[entropy.estimates(values, weights)]
-        frequencies = tables.built_in().frequencies[contexts, np.abs(values)]
+        frequencies = tables.built_in().frequencies["standard"][contexts, np.abs(values)]
         bits = -np.log2(frequencies / 65536).sum() - np.log2(209 / 256)
-        assert bits <= 8 * len(entropy.encode(48, values, weights, distributions)) < bits + 8.1
+        assert bits - 8 < 8 * len(entropy.encode(48, values, weights, distributions)) < bits + 8.1
 
 
 @EVERY_PROFILE

@@ -47,7 +47,7 @@ class DirectProfile(Profile):
         tables = built_in()
         self.id = f"direct-{tables.version}-{zlib.crc32(self.thresholds.tobytes()):08x}"
         self.front_end = tables.front_end
-        self._distributions = tables.distributions
+        self._distributions = tables.distributions("standard")
 
         # Expect a feature's mean change so far, as if eight frames had begun it with M / 10 each.
         self._weights = np.zeros((PACKET_FRAMES, FEATURES, NEIGHBOURS), np.int64)

@@ -105,6 +105,9 @@ def encode(frames: Frames, values: Integers, weights: Integers, distributions: D
             low <<= 8
             width <<= 8
             length += 1
+    shorter = -(-low // _FULL_RANGE)  # the decoder supplies zeros, so a round enough number saves a byte
+    if length > 1 and shorter * _FULL_RANGE < low + width:
+        return shorter.to_bytes(length - 1, "big")
     return (-(-low // _LEAST_RANGE)).to_bytes(length, "big")
 
 
@@ -173,4 +176,7 @@ def _decode(
                 left += size
         last_row = left
         all_rows += left
-    return length == len(payload) and code < _LEAST_RANGE
+    if length != len(payload):
+        return length == len(payload) + 1
+    to_round_number = (-_byte(payload, length - 1) % 256) << 32
+    return code < _LEAST_RANGE and (length == 1 or code + to_round_number >= width)

@@ -58,12 +58,13 @@ class Tables:
     version: int
     front_end: str
     edges: Integers
-    frequencies: Integers
+    """The estimates at which the entropy coder's contexts begin."""
+    frequencies: dict[str, Integers]
+    """For each profile, (contexts, magnitudes)."""
     profiles: dict[str, Transform]
 
-    @cached_property
-    def distributions(self) -> Distributions:
-        return Distributions.of(self.edges, self.frequencies)
+    def distributions(self, profile: str) -> Distributions:
+        return Distributions.of(self.edges, self.frequencies[profile])
 
     def write(self, path: Path) -> None:
         text = json.dumps(asdict(self), default=np.ndarray.tolist, separators=(",", ":"))
@@ -77,9 +78,8 @@ class Tables:
 
         top = json.loads(path.read_bytes())
         profiles = {name: transform(fields) for name, fields in top["profiles"].items()}
-        return cls(
-            top["version"], top["front_end"], np.array(top["edges"]), np.array(top["frequencies"]), profiles
-        )
+        frequencies = {name: np.array(table) for name, table in top["frequencies"].items()}
+        return cls(top["version"], top["front_end"], np.array(top["edges"]), frequencies, profiles)
 
 
 @cache

@@ -62,7 +62,7 @@ class TransformProfile(Profile):
         self.id = f"{name}-{tables.version}"
         self.front_end = tables.front_end
         self._transform = tables.profiles[name]
-        self._distributions = tables.distributions
+        self._distributions = tables.distributions(name)
 
     def round_trip(self, statics: Floats) -> Decoded:
         whole = len(statics) - len(statics) % PACKET_FRAMES

@@ -9,10 +9,10 @@
 #include <string.h>
 
 struct grid { int rows; const int32_t *cosines, *first, *further, *weights; };
-struct transform { const int32_t *mean, *synthesis; struct grid grids[3]; };
+struct transform { const int32_t *frequencies, *mean, *synthesis; struct grid grids[3]; };
 #include "tables.h"
 
-struct reader { const uint8_t *bytes; int size, next; uint64_t code, width; };
+struct reader { const int32_t *frequencies; const uint8_t *bytes; int size, next; uint64_t code, width; };
 
 static void shift_in(struct reader *r) {
     r->code = r->code << 8 | (r->next < r->size ? r->bytes[r->next] : 0);
@@ -31,7 +31,7 @@ static int read_value(struct reader *r, int context, int *value) {
     uint64_t unit = r->width >> 16, target = r->code / unit, start = 0;
     for (int symbol = 0; symbol < 255; symbol++) {
         int size = (symbol + 1) / 2;
-        uint64_t frequency = frequencies[context * 128 + size];
+        uint64_t frequency = r->frequencies[context * 128 + size];
         if (target < start + frequency) {
             r->code -= unit * start;
             for (r->width = unit * frequency; r->width >> 32 == 0; r->width <<= 8) shift_in(r);
@@ -62,7 +62,9 @@ static int read_grid(struct reader *r, int rows, int columns, const int32_t *wei
             for (size_t e = 0; e < sizeof edges / sizeof *edges; e++) context += edges[e] <= sum >> 7;
             if (!read_value(r, context, &values[k][c])) return 0;
         }
-    return r->next == r->size + 4 && r->code >> 32 == 0;
+    if (r->next != r->size + 4) return r->next == r->size + 5;
+    uint64_t rest = (256 - r->bytes[r->size - 1]) % 256;
+    return r->code >> 32 == 0 && (r->size == 1 || r->code + (rest << 32) >= r->width);
 }
 
 static int decode_statics(struct reader *r, const struct transform *t, int *out) {
@@ -108,10 +110,10 @@ int main(void) {
     static uint8_t bytes[4096];
     static int out[48 * 39];
     while (scanf("%15s %8191s", profile, hex) == 2) {
-        struct reader r = {bytes, (int)strlen(hex) / 2, 0, 0, 0};
+        const struct transform *t = strcmp(profile, "low") ? &standard : &low;
+        struct reader r = {t->frequencies, bytes, (int)strlen(hex) / 2, 0, 0, 0};
         for (int i = 0; i < r.size; i++) sscanf(hex + 2 * i, "%2hhx", &bytes[i]);
-        int count = atoi(profile) ? decode_levels(&r, atoi(profile), out)
-                                  : decode_statics(&r, strcmp(profile, "low") ? &standard : &low, out);
+        int count = atoi(profile) ? decode_levels(&r, atoi(profile), out) : decode_statics(&r, t, out);
         for (int i = 0; i < count; i++) printf("%d ", out[i]);
         puts(count ? "" : "damaged");
     }
