@@ -6,7 +6,7 @@ sensitive test also counts. A stretch of sent frames, with a *lead-in* before it
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from thinvoice.frontend.features import Features, Flags, Floats
 from thinvoice_shared.frames import Frames, to_frames
@@ -36,18 +36,19 @@ _BANDS = np.vstack([_COSINES.reshape(12, 4, 6).mean(axis=2), np.ones(4)])
 
 
 class _Window:
-    """Combines each frame's row with those just before it. The first row stands in for what came earlier."""
+    """Combines each frame of (..., frames) with those before it. The first stands in for the past."""
 
     def __init__(self, combine: np.ufunc, length: Frames) -> None:
         self._combine = combine
         self._length = length
         self._earlier: Floats | None = None
 
-    def feed(self, rows: np.ndarray) -> np.ndarray:
-        earlier = rows[:1].repeat(self._length - 1, axis=0) if self._earlier is None else self._earlier
-        rows = np.concatenate([earlier, rows])
-        self._earlier = rows[1 - self._length :]
-        return self._combine.reduce(sliding_window_view(rows, self._length, axis=0), axis=-1)
+    def feed(self, new: Floats) -> Floats:
+        earlier = new[..., :1].repeat(self._length - 1, axis=-1) if self._earlier is None else self._earlier
+        joined = np.ascontiguousarray(np.concatenate([earlier, new], axis=-1))
+        self._earlier = joined[..., 1 - self._length :]
+        windows = as_strided(joined, (*new.shape, self._length), (*joined.strides, joined.itemsize))
+        return self._combine.reduce(windows, axis=-1)
 
 
 class _Hold:
@@ -79,9 +80,9 @@ class SpeechDetector:
         if not len(features):
             return features.speech
         # Rounded to integers, sums are exact, and so the same for any chunking.
-        bands = np.rint(np.einsum("fs,sb->fb", features.statics, _BANDS) * 256)
+        bands = np.rint(np.einsum("fs,sb->bf", features.statics, _BANDS) * 256)
         levels = self._smoothed.feed(bands) / (256 * SMOOTHING)
-        excess = (levels - self._background.feed(levels)).max(axis=1)
+        excess = (levels - self._background.feed(levels)).max(axis=0)
         threshold = np.maximum(self._loudest.feed(excess) - SPEECH_RANGE, FAINTEST)
         faint = (excess > threshold) & self._alert.feed(features.speech)
         return self._flag_hang_over.feed(features.speech) | self._faint_hang_over.feed(faint)

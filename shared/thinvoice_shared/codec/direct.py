@@ -64,7 +64,7 @@ class DirectProfile(Profile):
 
     def _quantise(self, statics: Floats) -> Integers:
         levels = self.round_trip(statics)[_REACH:-_REACH]
-        return np.diff(levels.astype(np.int64), axis=0, prepend=self.levels // 2)
+        return np.diff(levels, axis=0, prepend=self.levels // 2).astype(np.int64)
 
     def _reconstruct(self, frames: Frames, values: Integers) -> Decoded:
         levels = values.cumsum(axis=0) + self.levels // 2
