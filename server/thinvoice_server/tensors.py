@@ -53,7 +53,9 @@ def frozen(array: np.ndarray, dtype: type | None = None) -> np.ndarray:
 
 def check_array(name: str, array: np.ndarray, dtype: type, shape: tuple[int | None, ...]) -> None:
     """Kernels check no bounds, so what comes from a file is checked first. None is any length."""
-    fits = array.ndim == len(shape) and all(want in (None, got) for want, got in zip(shape, array.shape, strict=True))
+    fits = array.ndim == len(shape) and all(
+        want in (None, got) for want, got in zip(shape, array.shape, strict=True)
+    )
     if array.dtype != dtype or not fits:
         raise ModelError(f"{name} is {array.dtype} {array.shape}, not {np.dtype(dtype)} {shape}")
 

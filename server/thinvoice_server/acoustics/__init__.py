@@ -1,0 +1,1 @@
+"""From decoded features to the cost of each HMM state in each frame."""

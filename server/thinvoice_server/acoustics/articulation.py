@@ -1,0 +1,4 @@
+"""The articulatory network's part in decoding."""
+
+
+class Articulation: ...

@@ -1,0 +1,1 @@
+"""Estimating acoustic models. All of it is accumulate, sum, update."""

@@ -1,0 +1,235 @@
+"""The time-delay network, and its training. This is the only module that needs PyTorch.
+
+It has two tasks. Thirty outputs predict the values of the six articulatory features. A bottleneck, trained to
+tell the tied states apart, becomes what the BTBN mixtures observe; in training it carries as much noise as
+four-level quantising adds, so that it learns to survive that.
+
+    13 statics ─▶ two strided layers ─▶ residual blocks ─▶ hidden layer ─▶ bottleneck ─▶ (tied states)
+    every 10 ms                         every 40 ms                     └▶ articulation      both every 20 ms
+
+No layer pads its input, so the integer copy that serves computes the same windows.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import tqdm
+
+from thinvoice_server.acoustics.gestures import FEATURES
+from thinvoice_server.acoustics.network import Block, Layer, Network
+from thinvoice_shared.codec import STATICS
+from thinvoice_train.acoustics.targets import (
+    ARTICULATION_OUTPUTS,
+    BOTTLENECK,
+    OUTPUT_UNIT,
+    UNLABELLED,
+    LabelledShard,
+    NetworkShape,
+)  # fmt: skip
+
+_STRIDE, _STEPS_PER_OUTPUT = 4, 2
+_BYPASS = 2
+"""A block sees two steps back and one ahead."""
+_GAIN = 2.0
+"""Brings the bottleneck to about unit variance."""
+_PIECE_OUTPUTS = 128
+_SHARDS_IN_MEMORY = 40
+_THREADS = 1
+"""Fixed, since the order of float sums would otherwise depend on the number of cores."""
+_LEARNING_RATE = 3e-3
+_WEIGHT_DECAY = 0.05
+_ARTICULATION_WEIGHT = 0.1
+_MASKS_PER_PIECE, _LONGEST_MASK = 4, 12
+
+
+class _Convolution(nn.Linear):
+    """Over (batch, time, channels), as one matrix product."""
+
+    def __init__(self, inputs: int, outputs: int, taps: int, stride: int = 1) -> None:
+        super().__init__(taps * inputs, outputs)
+        self.taps, self.stride = taps, stride
+
+    def forward(self, x: Tensor) -> Tensor:
+        last = x.shape[1] - self.taps + 1
+        return super().forward(
+            torch.cat([x[:, tap : tap + last : self.stride] for tap in range(self.taps)], dim=2)
+        )
+
+    def export(self, *, rectified: bool) -> Layer:
+        weights = self.weight.detach().numpy().reshape(self.out_features, self.taps, -1)
+        return Layer.rounded(
+            weights, self.bias.detach().numpy() * OUTPUT_UNIT, self.stride, rectified=rectified
+        )
+
+
+class _TimeDelay(nn.Module):
+    def __init__(self, shape: NetworkShape, states: int) -> None:
+        super().__init__()
+        width, hidden = shape.width, shape.hidden
+        self.front = nn.ModuleList([_Convolution(STATICS, 128, 6, 2), _Convolution(128, width, 4, 2)])
+        self.blocks = nn.ModuleList(
+            nn.ModuleList([_Convolution(width, hidden, 3), _Convolution(hidden, width, 2)])
+            for _ in range(shape.blocks)
+        )
+        self.hidden = _Convolution(width, 2 * width, 1)
+        self.output = _Convolution(2 * width, _STEPS_PER_OUTPUT * (BOTTLENECK + ARTICULATION_OUTPUTS), 1)
+        self.standardise = nn.BatchNorm1d(BOTTLENECK, affine=False)
+        self.states = nn.Linear(BOTTLENECK, states)
+        for layer in (*self.front, self.hidden, *(first for first, _ in self.blocks)):
+            nn.init.kaiming_normal_(layer.weight)
+        for _, second in self.blocks:
+            nn.init.zeros_(second.weight)
+        self.window = 12 + 3 * _STRIDE * shape.blocks
+        self.left_context = 5 + _BYPASS * _STRIDE * shape.blocks
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        x = self.front[1](self.front[0](x).relu())
+        for first, second in self.blocks:
+            change = second(first(x).relu())
+            x = x[:, _BYPASS : _BYPASS + change.shape[1]] + change
+        outputs = self.output(self.hidden(x).relu()).reshape(-1, BOTTLENECK + ARTICULATION_OUTPUTS).float()
+        levels = torch.erf(self.standardise(outputs[:, :BOTTLENECK]) / math.sqrt(2))
+        return self.states(_GAIN * (levels + (torch.rand_like(levels) - 0.5) / 2)), outputs[:, BOTTLENECK:]
+
+    def export(self, mean: np.ndarray, deviation: np.ndarray) -> Network:
+        scale = OUTPUT_UNIT / deviation
+        blocks = [
+            Block(
+                (Layer.rounded(np.diag(scale)[:, None], -mean * scale), self.front[0].export(rectified=True))
+            ),
+            Block((self.front[1].export(rectified=False),)),
+            *(Block((a.export(rectified=True), b.export(rectified=False)), _BYPASS) for a, b in self.blocks),
+            Block((self.hidden.export(rectified=True), self.output.export(rectified=False))),
+        ]
+        return Network(STATICS, tuple(blocks), self.left_context, _STEPS_PER_OUTPUT)
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """Cuts shards into equal pieces of standardised statics with their labels, in a seeded order."""
+
+    window: int
+    left_context: int
+    mean: np.ndarray
+    deviation: np.ndarray
+    batch: int
+
+    def __call__(self, shards: Sequence[LabelledShard], seed: int) -> Iterator[tuple[Tensor, Tensor]]:
+        random = np.random.default_rng(seed)
+        for chosen in np.array_split(random.permutation(len(shards)), -(-len(shards) // _SHARDS_IN_MEMORY)):
+            statics, labels = self._join(
+                [example for index in chosen for example in shards[index].load()], random
+            )
+            frames, steps = _PIECE_OUTPUTS * _STRIDE, _PIECE_OUTPUTS * _STEPS_PER_OUTPUT
+            pieces = random.permutation(len(labels) // steps)
+            for some in np.array_split(pieces, max(1, len(pieces) // self.batch)):
+                x = statics[some[:, None] * frames + np.arange(frames + self.window - _STRIDE)]
+                x = ((x - self.mean) / self.deviation).astype(np.float32)
+                yield (
+                    torch.from_numpy(_mask(x, random)),
+                    torch.from_numpy(labels.reshape(-1, steps)[some].ravel()),
+                )
+
+    def _join(
+        self, examples: list[tuple[np.ndarray, np.ndarray]], random: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """One long sequence. Half the utterances lie between repeats of their end frames, as runs do when
+        served; the others follow each other directly, which costs no padding."""
+        statics, labels = [], []
+        margin = -(-self.left_context // _STRIDE) * _STRIDE
+        for index in random.permutation(len(examples)):
+            frames, states = examples[index]
+            before, after = (margin, self.window - self.left_context) if random.random() < 0.5 else (0, 0)
+            after += -(before + len(frames) + after) % 2
+            statics.append(np.pad(frames, ((before, after), (0, 0)), "edge"))
+            padding = before // 2, len(statics[-1]) // 2 - before // 2 - len(states)
+            labels.append(np.pad(states.astype(np.int64), padding, constant_values=UNLABELLED))
+        joined = np.concatenate(labels)
+        extra = -len(joined) % (_PIECE_OUTPUTS * _STEPS_PER_OUTPUT)
+        return (
+            np.pad(np.concatenate(statics), ((self.left_context, 2 * extra + self.window), (0, 0)), "edge"),
+            np.pad(joined, (0, extra), constant_values=UNLABELLED),
+        )
+
+
+def _mask(x: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Hide a few short stretches of each piece behind their mean, and tilt its channel a little."""
+    for piece in x:
+        for start in random.integers(0, len(piece) - _LONGEST_MASK, _MASKS_PER_PIECE):
+            piece[start : start + random.integers(0, _LONGEST_MASK)] = piece.mean(axis=0)
+    return x + random.normal(0, 0.15, (len(x), 1, STATICS)).astype(np.float32)
+
+
+def train_network(
+    copies: Sequence[Sequence[LabelledShard]],
+    values_of_state: np.ndarray,
+    shape: NetworkShape,
+    checkpoint: Path,
+) -> Network:
+    """Each epoch takes the next copy of the data. `values_of_state` (states, 6) labels the articulation."""
+    torch.set_num_threads(_THREADS)
+    torch.manual_seed(0)
+    net = _TimeDelay(shape, len(values_of_state))
+    sample = np.concatenate(
+        [frames for shard in copies[-1][:: max(1, len(copies[-1]) // 16)] for frames, _ in shard.load()]
+    )
+    outputs = sum(sum(shard.shard.frames) for shard in copies[0]) // _STRIDE
+    batch = int(np.clip(outputs // _PIECE_OUTPUTS // 100, 2, 48))
+    pieces = _Pieces(net.window, net.left_context, sample.mean(axis=0), sample.std(axis=0) + 1, batch)
+    matrices = [
+        layer.weight for layer in (net.front[1], net.hidden, *(each for pair in net.blocks for each in pair))
+    ]
+    others = [parameter for parameter in net.parameters() if all(parameter is not each for each in matrices)]
+    optimisers = [
+        torch.optim.Muon(matrices, _LEARNING_RATE, _WEIGHT_DECAY, ns_steps=4, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, _LEARNING_RATE, (0.9, 0.98), weight_decay=0.0),
+    ]
+    parts, done = [net, *optimisers], 0
+    if checkpoint.exists():
+        done, saved = torch.load(checkpoint)
+        for part, state in zip(parts, saved, strict=True):
+            part.load_state_dict(state)
+
+    values = torch.from_numpy(np.vstack((values_of_state, np.full(len(FEATURES), UNLABELLED))))
+    sizes = [len(each) for each in FEATURES.values()]
+    updates = max(1, outputs // _PIECE_OUTPUTS // batch)
+    with tqdm(
+        range(done, shape.epochs), "Network", shape.epochs, initial=done, unit="epoch", disable=None
+    ) as epochs:
+        for epoch in epochs:
+            torch.manual_seed(epoch)
+            losses = []
+            for update, (x, labels) in enumerate(
+                pieces(copies[(shape.epochs - 1 - epoch) % len(copies)], epoch)
+            ):
+                progress = (epoch + min(update / (1.1 * updates), 0.99)) / shape.epochs
+                with torch.autocast(
+                    "cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()
+                ):
+                    state_logits, articulation = net(x)
+                loss = functional.cross_entropy(state_logits.float(), labels, ignore_index=UNLABELLED)
+                losses.append(loss.item())
+                for logits, wanted in zip(articulation.split(sizes, dim=1), values[labels].T, strict=True):
+                    loss = loss + _ARTICULATION_WEIGHT * functional.cross_entropy(
+                        logits, wanted, ignore_index=UNLABELLED
+                    )
+                loss.backward()
+                nn.utils.clip_grad_norm_(net.parameters(), 2.0)
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(
+                        0.05 + 50 * progress, 1, 1.4 * (1 - progress)
+                    )
+                    optimiser.step()
+                    optimiser.zero_grad()
+            epochs.set_postfix(loss=f"{np.mean(losses):.3f}")
+            torch.save(
+                (epoch + 1, [part.state_dict() for part in parts]), partial := checkpoint.with_suffix(".part")
+            )
+            partial.replace(checkpoint)
+    return net.export(pieces.mean, pieces.deviation)

@@ -1,0 +1,1 @@
+"""From corpora to a model that is ready to serve, step by step."""

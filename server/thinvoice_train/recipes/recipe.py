@@ -1,0 +1,35 @@
+"""The choices that a training run makes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from thinvoice_train.acoustics.targets import NetworkShape
+from thinvoice_train.acoustics.trees import Thresholds
+
+
+@dataclass(frozen=True)
+class Recipe:
+    units: Literal["words", "monophones", "triphones"] = "words"
+    profile: Literal["standard", "direct"] | None = "standard"
+    """A `standard` model takes `low` too. None trains on unquantised features, to measure what the codec costs."""
+    front_end: str | None = None
+    """None for the profile's own."""
+    emissions: Literal["btbn", "diagonal", "full"] = "btbn"
+    levels: int = 4
+    """M"""
+    order: int = 2
+    """r"""
+    components: int | None = None
+    """The most for a state; one with little data gets fewer. None suits the features."""
+    tying: Thresholds = field(default_factory=Thresholds)
+    network: NetworkShape | None = None
+    """With one, the mixtures observe its bottleneck."""
+    augment: bool = True
+    noise: Path | None = None
+    """A folder of recordings to augment with. Without one the noise is synthetic."""
+    lexicon: Path | None = None
+    """None for CMUdict."""
+    texts: tuple[Path, ...] = ()
+    """For the language model of dictation. Without any, the transcripts serve."""
+    arpa: Path | None = None

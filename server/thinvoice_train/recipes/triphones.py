@@ -1,0 +1,108 @@
+"""Tied triphones in the four steps of Young, Odell and Woodland.
+
+1. Three-state monophones, each state one Gaussian, from a flat start.
+2. A copy of its monophone for each cross-word triphone in the transcripts, re-estimated.
+3. A tree for each state of each phone, which ties the copies' states.
+4. More components, now of BTBN mixtures.
+
+A step is 20 ms, and the middle state may be skipped, so a phone lasts at least 40 ms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from thinvoice_server.acoustics.hmm import SILENCE, HmmSet
+from thinvoice_train import phonetics
+from thinvoice_train.acoustics import baum_welch, trees
+from thinvoice_train.acoustics.baum_welch import Acoustics
+from thinvoice_train.acoustics.lessons import Lesson
+from thinvoice_train.recipes.run import Run, sample, spread
+
+STATES_PER_PHONE = 3
+COMPONENTS = 8
+_FLAT_START_LESSONS = 12
+
+
+def phone_hmms(phones: Sequence[str]) -> HmmSet:
+    """Monophones, with room in their table for contexts, so that one graph of a transcript serves all steps."""
+    hmms = HmmSet.untied(dict.fromkeys((SILENCE, *phones), STATES_PER_PHONE), skips=True)
+    units = len(hmms.units)
+    return replace(hmms, chains=np.tile(hmms.chains, (units, 1, units, 1)))
+
+
+def train_monophones(run: Run, hmms: HmmSet, lessons: Sequence[Lesson]) -> Acoustics:
+    """Early passes need little data, and they are slow, since nothing can be pruned yet."""
+    few = spread(lessons, _FLAT_START_LESSONS)
+    model = run.reestimate("flat start", baum_welch.flat_start(hmms, sample(few)), few, passes=10)
+    return run.reestimate("monophones", model, spread(lessons, 3 * _FLAT_START_LESSONS), passes=3)
+
+
+def tie(run: Run, monophones: Acoustics, lessons: Sequence[Lesson]) -> tuple[Acoustics, dict[str, Any]]:
+    """Steps 2 and 3. Gives single Gaussians for the tied states, and the trees."""
+    hmms = monophones.hmms
+    seen = run.once("contexts", lambda: seen_triphones(lessons))
+    untied = run.reestimate("untied triphones", clone(monophones, seen), lessons, passes=1)
+    statistics = run.once(
+        "untied statistics", lambda: baum_welch.accumulate(untied, lessons, run.executor).statistics
+    )
+
+    roots = []
+    for state, (unit, position) in enumerate(hmms.owners):
+        left, _, right = seen[seen[:, 1] == unit].T
+        if not len(left):  # silence, or a phone that no transcript has
+            roots.append(trees.Node(np.zeros((1, 2), int), statistics[[state]]))
+        else:
+            states = untied.hmms.chains[left, unit, right, position]
+            roots.append(trees.Node(np.column_stack((left, right)), statistics[states]))
+    if phonetics.is_arpabet(hmms.units):
+        classes = phonetics.natural_classes(hmms.units)
+    else:
+        by_phone = np.array([root.statistics.sum(axis=0) for root in roots]).reshape(
+            len(hmms.units), STATES_PER_PHONE, -1
+        )
+        classes = trees.acoustic_classes(hmms.units, by_phone.sum(axis=1))
+    questions = trees.ask_about(classes, hmms.units)
+    pooled = trees.grow(roots, questions, run.recipe.tying)
+    tied = trees.tied_hmms(hmms, roots)
+    run.say(f"trees: {len(seen)} triphones and {len(questions)} questions give {tied.states} tied states")
+    inherited = _one_each(monophones, hmms.chains[0, tied.owners[:, 0], 0, tied.owners[:, 1]])
+    described = {
+        f"{hmms.units[unit]} {position}": root.describe()
+        for (unit, position), root in zip(hmms.owners, roots, strict=True)
+    }
+    return Acoustics(
+        tied, monophones.family, monophones.family.update(inherited, pooled), pooled[:, 0]
+    ), described
+
+
+def seen_triphones(lessons: Sequence[Lesson]) -> np.ndarray:
+    """int (triphones, 3): left, phone, right. Silence has no context."""
+    seen = np.empty((0, 3), np.int32)
+    for lesson in lessons:
+        nodes = np.concatenate([seen, *(example.graph.nodes for example in lesson.load())])
+        nodes = nodes[nodes[:, 1] > 0]
+        seen = nodes[np.unique(nodes.astype(np.int64) @ [1 << 40, 1 << 20, 1], return_index=True)[1]]
+    return seen
+
+
+def clone(monophones: Acoustics, seen: np.ndarray) -> Acoustics:
+    """Three states of its own for each seen triphone. The monophones' states stay, for all other contexts."""
+    hmms = monophones.hmms
+    chains = hmms.chains.copy()
+    parents = np.concatenate((np.arange(hmms.states), chains[tuple(seen.T)].ravel()))
+    chains[tuple(seen.T)] = np.arange(hmms.states, len(parents)).reshape(-1, STATES_PER_PHONE)
+    cloned = replace(hmms, chains=chains, transitions=hmms.transitions[parents])
+    return Acoustics(cloned, monophones.family, _one_each(monophones, parents), np.zeros(len(parents)))
+
+
+def _one_each(monophones: Acoustics, parents: np.ndarray) -> Any:
+    """A copy of the single Gaussian of each state in `parents`."""
+    first_component = np.arange(len(parents) + 1, dtype=np.int32)
+    return replace(
+        monophones.mixtures,
+        coefficients=monophones.mixtures.coefficients[parents],
+        first_component=first_component,
+    )
