@@ -8,7 +8,7 @@ import click
 from threadpoolctl import threadpool_limits
 
 from thinvoice.cli.exits import report
-from thinvoice.cli.options import FILE, Number, gathered, grammar_options, timeout_options
+from thinvoice.cli.options import FILE, gathered, grammar_options, timeout_options
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.model import DEFAULT_MODEL, Model
 from thinvoice_server.recognition import warm_up
@@ -22,13 +22,19 @@ from thinvoice_train.noise import FixedNoise, noise_files
 from thinvoice_train.workers import cores
 
 
+def _decibels(text: str) -> float:
+    if not -100 <= float(text) <= 100:
+        raise ValueError(f"{text} is not a number of decibels from -100 to 100")
+    return float(text)
+
+
 @gathered(
     "conditions",
     click.option(
         "--noise", type=click.Path(exists=True, path_type=Path), help="A recording or a folder to mix in."
     ),
-    click.option("--snr", type=Number(-40, 100), metavar="DB", help="Of the loudest 300 ms over the noise."),
-    click.option("--gain", type=Number(-100, 60), default=0.0, metavar="DB", help="Make the audio louder."),
+    click.option("--snr", type=_decibels, metavar="DB", help="Of the loudest 300 ms over the noise."),
+    click.option("--gain", type=_decibels, default=0.0, metavar="DB", help="Make the audio louder."),
     click.option("--rate", type=click.IntRange(8000, 192000), metavar="HZ", help="Resample the audio first."),
     click.option("--limit", type=click.IntRange(1), metavar="N", help="Only N utterances, evenly spread."),
 )
@@ -49,7 +55,7 @@ def condition_options(
 @click.option("--lm", type=FILE, help="Take dictation with this ARPA language model.")
 @click.option("--profile", metavar="NAME", help="Codec profile.  [default: the model's first]")
 @click.option("--keep-silence", is_flag=True, help="Send every frame, speech or not.")
-@click.option("--min-confidence", type=Number(0, 1), metavar="P", help="A no-match below this.")
+@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="A no-match below this.")
 @timeout_options
 @condition_options
 @click.option("--run-pipes", is_flag=True, help="Run the shell commands that the corpus gives for its audio.")
