@@ -1,13 +1,15 @@
 """Cut the link at random bytes and kill workers, and compare the finals with an unbroken run's.
 
-python -m tests.bench.cuts [--cuts 200] [--kills 20]
+python -m tests.bench.cuts [--cuts 200] [--kills 20] [--cancels 10000]
 """
 
 import argparse
 import contextlib
+import gc
 import logging
 import random
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -73,10 +75,24 @@ def _connected(worker):
         return any(link.status == psutil.CONN_ESTABLISHED for link in worker.net_connections())
 
 
+def connect_and_cancel(address, packets, cycles):
+    """This process's resident bytes, open files and threads after so many abandoned streams."""
+    for cycle in range(cycles):
+        with Client(address) as client:
+            stream = client.stream(REQUEST)
+            stream.feed_packets(packets[:3])
+            while cycle % 2 and not (stream.accepted or stream.ready):
+                time.sleep(0.0002)
+    gc.collect()
+    time.sleep(0.5)
+    return psutil.Process().memory_info().rss, psutil.Process().num_fds(), threading.active_count()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuts", type=int, default=200)
     parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--cancels", type=int, default=10_000)
     options = parser.parse_args()
     logging.getLogger("thinvoice").setLevel(logging.ERROR)
     packets = talk(60)
@@ -87,6 +103,11 @@ def main():
         print(f"{options.cuts} cuts: {sum(run == expected for run in runs)} of {len(runs)} runs identical")
         runs.append(through_kills(server, packets, options.kills))
         print(f"{options.kills} killed workers: {'identical' if runs[-1] == expected else 'DIFFERENT'}")
+        for cycles in (options.cancels // 10, options.cancels):
+            memory, files, threads = connect_and_cancel(server.address, packets, cycles)
+            print(
+                f"after {cycles} cancelled streams: {memory / 1e6:.1f} MB, {files} files, {threads} threads"
+            )
     sys.exit(any(run != expected for run in runs))
 
 

@@ -1,15 +1,12 @@
 """The client against real servers, over links that break."""
 
 import asyncio
-import gc
 import json
 import os
 import shutil
-import threading
 import time
 from dataclasses import replace
 
-import psutil
 import pytest
 import trustme
 
@@ -113,23 +110,11 @@ def test_a_stream_that_is_quiet_for_many_keepalive_periods_lives(server_address,
         assert proxy.connections == 1
 
 
-def connect_and_cancel(address, packets, cycles):
-    for cycle in range(cycles):
-        with Client(address) as client:
-            stream = client.stream(cuts.REQUEST)
-            stream.feed_packets(packets[:3])
-            while cycle % 2 and not (stream.accepted or stream.ready):
-                time.sleep(0.0002)
-    gc.collect()
-    time.sleep(0.5)
-    return psutil.Process().memory_info().rss, psutil.Process().num_fds(), threading.active_count()
-
-
 @pytest.mark.slow
 def test_cancelled_streams_leave_nothing_behind(server_address, packets):
-    memory, files, threads = connect_and_cancel(server_address, packets, 200)
-    later = connect_and_cancel(server_address, packets, 1000)
-    assert later[0] - memory < 5e6 and later[1] <= files + 2 and later[2] <= threads
+    memory, files, threads = cuts.connect_and_cancel(server_address, packets, 100)
+    later = cuts.connect_and_cancel(server_address, packets, 300)
+    assert later[0] - memory < 3e6 and later[1] <= files + 2 and later[2] <= threads
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import math
 import os
 import re
 from collections.abc import Callable
@@ -18,23 +17,18 @@ from thinvoice_shared.request import Grammar, Timeouts
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _LARGEST_TEXT = 4_000_000  # bytes; a grammar must fit one message
+_LONGEST = 10_000_000  # seconds
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
-class Number(click.FloatRange):
-    """A range that NaN does not slip through."""
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number = super().convert(value, param, ctx)
-        if math.isnan(number):
-            self.fail("nan is not a number", param, ctx)
-        return number
+def _seconds(text: str) -> float:
+    if not 0.01 <= float(text) <= _LONGEST:
+        raise ValueError(f"{text} is not a number of seconds from 0.01 to {_LONGEST:,}")
+    return float(text)
 
 
 def seconds_option(flag: str, default: float | None, help: str) -> Decorator:
-    return click.option(
-        flag, type=Number(0.01, 1e7), metavar="SECONDS", default=default, show_default=True, help=help
-    )
+    return click.option(flag, type=_seconds, metavar="SECONDS", default=default, show_default=True, help=help)
 
 
 def gathered(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]], Decorator]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from thinvoice.cli.options import Number, grammar_options, seconds_option, security_options, timeout_options
+from thinvoice.cli.options import grammar_options, seconds_option, security_options, timeout_options
 from thinvoice.cli.printers import PRINTERS
 from thinvoice.link.policy import LinkPolicy
 from thinvoice.link.security import Security
@@ -20,7 +20,9 @@ from thinvoice_shared.request import Grammar, Request, Timeouts
 @click.option("--device", metavar="NAME", help="Which microphone, by number or part of its name.")
 @click.option("--raw", metavar="ENCODING:RATE[:CHANNELS]", help="The input has no header, e.g. s16le:16000.")
 @click.option("--realtime", is_flag=True, help="Pace files as if they were live.")
-@click.option("--model", metavar="NAME_OR_DIR", default="", help="With --server, one of its models by name.")
+@click.option(
+    "--model", metavar="NAME_OR_DIR", default="", help="A bundled model or a folder; with --server, a name."
+)
 @grammar_options
 @click.option("--format", "format_name", type=click.Choice(list(PRINTERS)), default="text", show_default=True,
               help="json is one line for each input, and events one for each result.")  # fmt: skip
@@ -31,7 +33,10 @@ from thinvoice_shared.request import Grammar, Request, Timeouts
 )
 @click.option("--articulation", is_flag=True, help="Add the six articulatory tracks to the JSON.")
 @click.option(
-    "--min-confidence", type=Number(0, 1), metavar="P", help="A no-match below this, with a grammar."
+    "--min-confidence",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="A no-match below this, with a grammar.",
 )
 @click.option("--single-utterance", is_flag=True, help="Stop at each input's first final.")
 @timeout_options
