@@ -8,7 +8,7 @@ import threading
 
 
 class Proxy:
-    """Forwards to `target`, which may be changed at any time.
+    """Forwards to `target`, which may be changed at any time. With none it hangs up.
 
     Each new connection takes the next of `budgets`, and is cut once that many bytes have crossed it, in
     either direction. While `black_hole` is set bytes vanish, and so do the ends' attempts to close.
@@ -47,6 +47,9 @@ class Proxy:
                 ).start()
 
     def _serve(self, client, budget):
+        if self.target is None:
+            client.close()
+            return
         host, port = self.target.rsplit(":", 1)
         with contextlib.suppress(OSError), client, socket.create_connection((host, int(port))) as server:
             for end in (client, server):

@@ -47,8 +47,9 @@ def finals(address, packets, request=REQUEST, policy=POLICY):
 def through_cuts(address, packets, cuts, request=REQUEST):
     """The finals of each of as many runs as it takes to suffer so many cuts."""
     rng = random.Random(0)
-    with Proxy(address, [rng.randint(1, 4000) for _ in range(cuts)]) as proxy:
-        while proxy.cuts < cuts and proxy.connections < cuts:
+    # Up to twice a replay window, so that cuts fall among the answers as often as among the packets.
+    with Proxy(address, iter(lambda: rng.randint(1, 8000), None)) as proxy:
+        while proxy.cuts < cuts:
             yield finals(proxy.address, packets, request)
 
 
@@ -100,7 +101,9 @@ def main():
         expected = finals(server.address, packets)
         print(f"unbroken: {len(expected)} finals in {packets[-1].end / 100:.0f} s of audio")
         runs = list(through_cuts(server.address, packets, options.cuts))
-        print(f"{options.cuts} cuts: {sum(run == expected for run in runs)} of {len(runs)} runs identical")
+        print(
+            f"{options.cuts} cuts or more: {sum(run == expected for run in runs)} of {len(runs)} runs identical"
+        )
         runs.append(through_kills(server, packets, options.kills))
         print(f"{options.kills} killed workers: {'identical' if runs[-1] == expected else 'DIFFERENT'}")
         for cycles in (options.cancels // 10, options.cancels):

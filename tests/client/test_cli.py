@@ -128,7 +128,7 @@ def test_a_fault_of_the_whole_run_is_said_once(transcribe, arguments, status, me
 
 
 def test_an_unreachable_server_has_its_own_status(cli):
-    with Proxy("127.0.0.1:0") as proxy:
+    with Proxy(None) as proxy:
         done = cli("models", "--server", proxy.address)
     assert done.returncode == 4 and f"cannot reach {proxy.address}" in done.stderr
 

@@ -134,7 +134,7 @@ def test_offline_the_oldest_speech_is_dropped_and_reported_and_times_hold():
     policy = LinkPolicy(buffer=0.5, first_contact=10.0, longest_pause=0.01)
     with (
         running(Toy()) as address,
-        Proxy("127.0.0.1:0") as proxy,
+        Proxy(None) as proxy,
         Client(proxy.address, policy=policy) as client,
     ):
         stream = client.stream()
@@ -159,7 +159,7 @@ def test_a_black_hole_never_blocks_feeding():
 
 
 def test_a_server_that_never_answered_is_named_without_waiting_to_give_up():
-    with Proxy("127.0.0.1:0") as proxy, pytest.raises(LinkError, match=f"cannot reach {proxy.address}"):
+    with Proxy(None) as proxy, pytest.raises(LinkError, match=f"cannot reach {proxy.address}"):
         recognise(proxy.address, "a", policy=LinkPolicy(first_contact=0.05))
 
 
