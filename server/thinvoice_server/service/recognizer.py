@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -137,6 +137,10 @@ class Recognizer:
     ) -> AsyncIterator[Job]:
         """Admit a call and set it up from its first message. A task feeds the job until the block ends."""
         if self._tally.streams >= self._settings.max_streams:
+            with suppress(
+                TimeoutError
+            ):  # grpc.aio's client loses the status of a call that ends under a write
+                await asyncio.wait_for(context.read(), 1.0)
             raise BusyError("the server has as many streams as it can hold: try again later")
         self._tally.streams += 1
         try:

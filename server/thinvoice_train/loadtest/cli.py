@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from thinvoice.cli.options import (
     FILE,
-    Number,
     grammar_options,
     seconds_option,
     security_options,
@@ -36,7 +35,7 @@ from thinvoice_train.loadtest.trial import RAMP, Trial, find_capacity, run_trial
 @click.option("--capacity", is_flag=True, help="Search from --streams for the most that the server bears.")
 @seconds_option("--p99", 0.2, "Latency, from last packet to final, that is bearable.")
 @seconds_option("--seconds", 15.0, "Time measured in each trial.")
-@click.option("--ramp", type=Number(0, 3600), default=RAMP, show_default=True, metavar="SECONDS",
+@click.option("--ramp", type=click.IntRange(0, 3600), default=RAMP, show_default=True, metavar="SECONDS",
               help="Time before that, in which streams start. 0 is one wave.")  # fmt: skip
 @click.option(
     "--model", default=DEFAULT_MODEL, metavar="NAME_OR_DIR", help="With --server, a copy of its model."

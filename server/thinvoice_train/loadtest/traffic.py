@@ -9,6 +9,7 @@ import asyncio
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import grpc
@@ -92,19 +93,24 @@ class Traffic:
     async def _call(self, channel: grpc.aio.Channel, config: bytes, start: Seconds, clip: Clip) -> str:
         method = channel.stream_stream(STREAMING_RECOGNIZE)
         call = method(metadata=self._target.metadata, timeout=clip.seconds + PATIENCE)
-        sending = asyncio.create_task(self._send(call, config, start, clip))
+        sending = None
         try:
+            await call.write(config)
+            await call.read()  # packets wait for the verdict: a write that crosses a refusal would hide it
+            self.seen.sent_bytes += len(config)
+            sending = asyncio.create_task(self._send(call, start, clip))
             return "OK" if await self._finals_are_right(call, start, clip) else "WRONG"
-        except grpc.aio.AioRpcError as error:
-            return error.code().name
+        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            return (await call.code()).name
         finally:
-            sending.cancel()
             call.cancel()
+            if sending:
+                sending.cancel()
 
-    async def _send(self, call: grpc.aio.StreamStreamCall, config: bytes, start: Seconds, clip: Clip) -> None:
+    async def _send(self, call: grpc.aio.StreamStreamCall, start: Seconds, clip: Clip) -> None:
         sent_until = 0.0
-        try:
-            for due, message in ((0.0, config), *clip.messages):
+        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):  # the reader says how the call ended
+            for due, message in clip.messages:
                 await self._wait_until(start + due)
                 await call.write(message)
                 self.seen.sent_bytes += len(message)
@@ -113,13 +119,11 @@ class Traffic:
             await self._wait_until(start + clip.seconds)
             self.seen.audio_seconds += clip.seconds - sent_until
             await call.done_writing()
-        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            pass  # the call has ended, and its reader says how
 
     async def _finals_are_right(self, call: grpc.aio.StreamStreamCall, start: Seconds, clip: Clip) -> bool:
         """A clip that was cut short may end with finals that the solo decode did not have."""
         expected = iter(clip.finals)
-        async for received in call:
+        while (received := await call.read()) is not grpc.aio.EOF:
             now = self._now
             self.seen.received_bytes += len(received)
             for result in pb.StreamingRecognizeResponse.FromString(received).results:
