@@ -1,0 +1,5 @@
+"""Training the articulatory network of Frankel, Wester and King, and repeating their comparisons."""
+
+from thinvoice_train.articulation.training import train_articulation
+
+__all__ = ["train_articulation"]
