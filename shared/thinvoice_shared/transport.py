@@ -31,7 +31,7 @@ class Keepalive:
     delays a ping by 12 s."""
 
 
-CLIENT_KEEPALIVE = Keepalive(period=20.0)
+CLIENT_KEEPALIVE = Keepalive(period=28.0)
 SERVER_KEEPALIVE = Keepalive(period=30.0)
 
 

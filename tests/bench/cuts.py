@@ -101,9 +101,7 @@ def main():
         expected = finals(server.address, packets)
         print(f"unbroken: {len(expected)} finals in {packets[-1].end / 100:.0f} s of audio")
         runs = list(through_cuts(server.address, packets, options.cuts))
-        print(
-            f"{options.cuts} cuts or more: {sum(run == expected for run in runs)} of {len(runs)} runs identical"
-        )
+        print(f"{options.cuts} cuts or more: {runs.count(expected)} of {len(runs)} runs identical")
         runs.append(through_kills(server, packets, options.kills))
         print(f"{options.kills} killed workers: {'identical' if runs[-1] == expected else 'DIFFERENT'}")
         for cycles in (options.cancels // 10, options.cancels):

@@ -21,6 +21,10 @@ class Printer:
         self.name = name
         self.request = request
         self.in_batch = in_batch
+        self.begin()
+
+    def begin(self) -> None:
+        pass
 
     def result(self, result: Result) -> None:
         raise NotImplementedError
@@ -58,11 +62,12 @@ class Text(Printer):
 class Json(Printer):
     """One line for the whole input, even one that failed."""
 
-    finals: tuple[Result, ...] = ()
+    def begin(self) -> None:
+        self.finals: list[Result] = []
 
     def result(self, result: Result) -> None:
         if result.is_final:
-            self.finals += (result,)
+            self.finals.append(result)
 
     def end(self, stream: "Stream | None", error: Exception | None) -> None:
         more: dict[str, Any] = {
@@ -94,8 +99,7 @@ class Srt(Printer):
 
 
 class WebVtt(Printer):
-    def __init__(self, name: str, request: Request, *, in_batch: bool) -> None:
-        super().__init__(name, request, in_batch=in_batch)
+    def begin(self) -> None:
         click.echo("WEBVTT\n")
 
     def result(self, result: Result) -> None:
