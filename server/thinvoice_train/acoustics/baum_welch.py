@@ -106,7 +106,7 @@ def write_alignments(model: Acoustics, lessons: Sequence[Lesson]) -> dict[Path, 
     """For each lesson's shard, a file with the likeliest state at each step of each utterance that fits."""
     files = {lesson.shard: lesson.path.with_suffix(".alignment") for lesson in lessons}
     for lesson in lessons:
-        write(files[lesson.shard], {example.id: states for example, states in _aligned(model, [lesson])})
+        write(files[lesson.shard], {example.id: states for example, states in aligned(model, [lesson])})
     return files
 
 
@@ -154,7 +154,7 @@ def _accumulate_group(model: Acoustics, lessons: Sequence[Lesson]) -> Accumulato
     return total
 
 
-def _aligned(model: Acoustics, lessons: Sequence[Lesson]) -> Iterator[tuple[Example, np.ndarray]]:
+def aligned(model: Acoustics, lessons: Sequence[Lesson]) -> Iterator[tuple[Example, np.ndarray]]:
     transitions = np.zeros((model.hmms.states, 3))
     for lesson in lessons:
         for example in lesson.load():
@@ -171,7 +171,7 @@ def _sample_group(
 ) -> tuple[np.ndarray, np.ndarray]:
     random = np.random.default_rng(0)
     drawn = []
-    for example, states in _aligned(model, lessons):
+    for example, states in aligned(model, lessons):
         chosen = random.random(len(states)) < shares[states]
         drawn.append((example.observations[chosen], states[chosen]))
     if not drawn:

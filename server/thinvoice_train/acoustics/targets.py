@@ -25,7 +25,7 @@ class NetworkShape:
     width: int = 192
     hidden: int = 320
     blocks: int = 6
-    epochs: int = 14
+    epochs: int = 12
 
 
 @dataclass(frozen=True)

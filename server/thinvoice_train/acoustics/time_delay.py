@@ -11,8 +11,11 @@ No layer pads its input, so the integer copy that serves computes the same windo
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +35,7 @@ from thinvoice_train.acoustics.targets import (
     LabelledShard,
     NetworkShape,
 )  # fmt: skip
+from thinvoice_train.workers import cores
 
 _STRIDE, _STEPS_PER_OUTPUT = 4, 2
 _BYPASS = 2
@@ -40,8 +44,9 @@ _GAIN = 2.0
 """Brings the bottleneck to about unit variance."""
 _PIECE_OUTPUTS = 128
 _SHARDS_IN_MEMORY = 40
-_THREADS = 1
-"""Fixed, since the order of float sums would otherwise depend on the number of cores."""
+_PIECES_AT_ONCE = 12
+"""A batch is cut into parts that fit the cache. Threads take a part each, and gradients are summed in order, so
+the result does not depend on the number of cores."""
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.05
 _ARTICULATION_WEIGHT = 0.1
@@ -49,17 +54,16 @@ _MASKS_PER_PIECE, _LONGEST_MASK = 4, 12
 
 
 class _Convolution(nn.Linear):
-    """Over (batch, time, channels), as one matrix product."""
+    """Over (batch, time, channels). Its weights stay a matrix, for the optimiser; no permutation copies."""
 
     def __init__(self, inputs: int, outputs: int, taps: int, stride: int = 1) -> None:
         super().__init__(taps * inputs, outputs)
         self.taps, self.stride = taps, stride
 
     def forward(self, x: Tensor) -> Tensor:
-        last = x.shape[1] - self.taps + 1
-        return super().forward(
-            torch.cat([x[:, tap : tap + last : self.stride] for tap in range(self.taps)], dim=2)
-        )
+        kernel = self.weight.view(self.out_features, 1, self.taps, -1).permute(0, 3, 1, 2)
+        y = functional.conv2d(x[:, None].permute(0, 3, 1, 2), kernel, self.bias, (1, self.stride))
+        return y.permute(0, 2, 3, 1)[:, 0]
 
     def export(self, *, rectified: bool) -> Layer:
         weights = self.weight.detach().numpy().reshape(self.out_features, self.taps, -1)
@@ -79,7 +83,7 @@ class _TimeDelay(nn.Module):
         )
         self.hidden = _Convolution(width, 2 * width, 1)
         self.output = _Convolution(2 * width, _STEPS_PER_OUTPUT * (BOTTLENECK + ARTICULATION_OUTPUTS), 1)
-        self.standardise = nn.BatchNorm1d(BOTTLENECK, affine=False)
+        self.standardise = nn.BatchNorm1d(BOTTLENECK, affine=False, track_running_stats=False)
         self.states = nn.Linear(BOTTLENECK, states)
         for layer in (*self.front, self.hidden, *(first for first, _ in self.blocks)):
             nn.init.kaiming_normal_(layer.weight)
@@ -88,14 +92,15 @@ class _TimeDelay(nn.Module):
         self.window = 12 + 3 * _STRIDE * shape.blocks
         self.left_context = 5 + _BYPASS * _STRIDE * shape.blocks
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, x: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
         x = self.front[1](self.front[0](x).relu())
         for first, second in self.blocks:
             change = second(first(x).relu())
             x = x[:, _BYPASS : _BYPASS + change.shape[1]] + change
         outputs = self.output(self.hidden(x).relu()).reshape(-1, BOTTLENECK + ARTICULATION_OUTPUTS).float()
         levels = torch.erf(self.standardise(outputs[:, :BOTTLENECK]) / math.sqrt(2))
-        return self.states(_GAIN * (levels + (torch.rand_like(levels) - 0.5) / 2)), outputs[:, BOTTLENECK:]
+        noise = (torch.rand(levels.shape, generator=random) - 0.5) / 2
+        return self.states(_GAIN * (levels + noise)), outputs[:, BOTTLENECK:]
 
     def export(self, mean: np.ndarray, deviation: np.ndarray) -> Network:
         scale = OUTPUT_UNIT / deviation
@@ -133,7 +138,7 @@ class _Pieces:
                 x = ((x - self.mean) / self.deviation).astype(np.float32)
                 yield (
                     torch.from_numpy(_mask(x, random)),
-                    torch.from_numpy(labels.reshape(-1, steps)[some].ravel()),
+                    torch.from_numpy(labels.reshape(-1, steps)[some]),
                 )
 
     def _join(
@@ -171,9 +176,10 @@ def train_network(
     values_of_state: np.ndarray,
     shape: NetworkShape,
     checkpoint: Path,
+    say: Callable[[str], None],
 ) -> Network:
     """Each epoch takes the next copy of the data. `values_of_state` (states, 6) labels the articulation."""
-    torch.set_num_threads(_THREADS)
+    torch.set_num_threads(1)
     torch.manual_seed(0)
     net = _TimeDelay(shape, len(values_of_state))
     sample = np.concatenate(
@@ -197,39 +203,53 @@ def train_network(
             part.load_state_dict(state)
 
     values = torch.from_numpy(np.vstack((values_of_state, np.full(len(FEATURES), UNLABELLED))))
-    sizes = [len(each) for each in FEATURES.values()]
     updates = max(1, outputs // _PIECE_OUTPUTS // batch)
-    with tqdm(
+    epochs = tqdm(
         range(done, shape.epochs), "Network", shape.epochs, initial=done, unit="epoch", disable=None
-    ) as epochs:
+    )
+    with ThreadPoolExecutor(cores()) as threads:
         for epoch in epochs:
-            torch.manual_seed(epoch)
             losses = []
             for update, (x, labels) in enumerate(
                 pieces(copies[(shape.epochs - 1 - epoch) % len(copies)], epoch)
             ):
-                progress = (epoch + min(update / (1.1 * updates), 0.99)) / shape.epochs
-                with torch.autocast(
-                    "cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()
-                ):
-                    state_logits, articulation = net(x)
-                loss = functional.cross_entropy(state_logits.float(), labels, ignore_index=UNLABELLED)
-                losses.append(loss.item())
-                for logits, wanted in zip(articulation.split(sizes, dim=1), values[labels].T, strict=True):
-                    loss = loss + _ARTICULATION_WEIGHT * functional.cross_entropy(
-                        logits, wanted, ignore_index=UNLABELLED
-                    )
-                loss.backward()
+                seeds = count((epoch << 20 | update) << 8)
+                split = x.split(_PIECES_AT_ONCE), labels.split(_PIECES_AT_ONCE), seeds
+                loss, gradients = zip(
+                    *threads.map(partial(_gradients, net, values, labels.numel()), *split), strict=True
+                )
+                for parameter, terms in zip(net.parameters(), zip(*gradients, strict=True), strict=True):
+                    parameter.grad = reduce(Tensor.add_, terms)
                 nn.utils.clip_grad_norm_(net.parameters(), 2.0)
+                progress = (epoch + min(update / (1.1 * updates), 0.99)) / shape.epochs
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(
                         0.05 + 50 * progress, 1, 1.4 * (1 - progress)
                     )
                     optimiser.step()
-                    optimiser.zero_grad()
-            epochs.set_postfix(loss=f"{np.mean(losses):.3f}")
+                losses.append(sum(loss))
+            say(f"network, epoch {epoch + 1}: {np.mean(losses):.3f} nats a step")
             torch.save(
-                (epoch + 1, [part.state_dict() for part in parts]), partial := checkpoint.with_suffix(".part")
+                (epoch + 1, [part.state_dict() for part in parts]), draft := checkpoint.with_suffix(".part")
             )
-            partial.replace(checkpoint)
+            draft.replace(checkpoint)
     return net.export(pieces.mean, pieces.deviation)
+
+
+def _gradients(
+    net: _TimeDelay, values: Tensor, steps: int, x: Tensor, labels: Tensor, seed: int
+) -> tuple[float, Sequence[Tensor]]:
+    """This part's share of the tied states' cross-entropy over the batch's `steps`, and of the gradients."""
+    cross_entropy = partial(functional.cross_entropy, ignore_index=UNLABELLED, reduction="none")
+    with torch.autocast("cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+        state_logits, articulation = net(x, torch.Generator().manual_seed(seed))
+    states = cross_entropy(state_logits, labels.ravel()).float().sum() / steps
+    by_feature = zip(
+        articulation.split([len(each) for each in FEATURES.values()], dim=1),
+        values[labels.ravel()].T,
+        strict=True,
+    )
+    features = sum(cross_entropy(logits, wanted).sum() for logits, wanted in by_feature) / steps
+    return states.item(), torch.autograd.grad(
+        states + _ARTICULATION_WEIGHT * features, list(net.parameters())
+    )

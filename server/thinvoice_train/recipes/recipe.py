@@ -30,6 +30,8 @@ class Recipe:
     """A folder of recordings to augment with. Without one the noise is synthetic."""
     lexicon: Path | None = None
     """None for CMUdict."""
+    graphemes: bool = False
+    """Each letter is a phone, and no lexicon is needed."""
     texts: tuple[Path, ...] = ()
     """For the language model of dictation. Without any, the transcripts serve."""
     arpa: Path | None = None

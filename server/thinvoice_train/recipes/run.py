@@ -108,10 +108,10 @@ class Run:
         """For each lesson's shard, the file of its utterances' states."""
 
         def make() -> dict[Path, Path]:
-            aligned = in_order(
+            written = in_order(
                 self.executor, partial(baum_welch.write_alignments, model), baum_welch.groups(lessons)
             )
-            return {shard: path for group in aligned for shard, path in group.items()}
+            return {shard: path for group in written for shard, path in group.items()}
 
         return self.once(name, make)
 

@@ -1,0 +1,93 @@
+"""Fits a model's confidences on speech that it was not trained on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import jiwer
+import numpy as np
+from scipy.special import expit
+from tqdm import tqdm
+
+from thinvoice_server.model import Model
+from thinvoice_server.search.compiler import Language, compile_language
+from thinvoice_server.search.confidence import Calibration, Hypothesis
+from thinvoice_server.search.decoder import decode
+from thinvoice_shared.request import Grammar
+
+_TRIAL_UTTERANCES = 24
+_FALSE_REJECTS = 0.015
+"""The share of right sentences that the threshold may turn into no-matches."""
+_PRIOR_PRECISION = 0.1
+
+
+class Heard(NamedTuple):
+    words: tuple[str, ...]
+    statics: np.ndarray
+
+
+Evidence = list[tuple[Sequence[float], bool]]
+
+
+def calibrate(model: Model, for_words: Sequence[Heard], for_sentences: Sequence[Heard]) -> Calibration:
+    calibration = Calibration()
+    words = list(_word_evidence(model, for_words))
+    sentences = list(_sentence_evidence(model, for_sentences))
+    if words:
+        calibration = replace(calibration, word=logistic_regression(words))
+    if right := [evidence for evidence, is_right in sentences if is_right]:
+        weights = logistic_regression(sentences)
+        threshold = min(
+            0.5, float(np.quantile(expit(np.array(right) @ weights), _FALSE_REJECTS, method="lower"))
+        )
+        calibration = replace(calibration, sentence=weights, threshold=threshold)
+    return calibration
+
+
+def logistic_regression(examples: Evidence) -> tuple[float, ...]:
+    """By Newton's method. A weak prior, and targets just short of certainty, keep small samples finite."""
+    x, y = np.array([evidence for evidence, _ in examples]), np.array([label for _, label in examples], float)
+    y = (y * len(y) + 0.5) / (len(y) + 1)
+    weights = np.zeros(x.shape[1])
+    for _ in range(30):
+        p = expit(x @ weights)
+        curvature = (x.T * p * (1 - p)) @ x + _PRIOR_PRECISION * np.eye(len(weights))
+        weights += 0.7 * np.linalg.solve(curvature, x.T @ (y - p) - _PRIOR_PRECISION * weights)
+    return tuple(np.round(weights, 4).tolist())
+
+
+def _best(model: Model, language: Language, heard: Heard) -> Hypothesis | None:
+    best = next(decode(model, language, heard.statics).hypotheses(), None)
+    return best if best and best.words else None
+
+
+def _word_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequence[float], bool]]:
+    """Each word recognised in the model's own language, and whether it was said."""
+    language = compile_language(model)
+    for heard in tqdm(speech, "Word confidence", disable=None, leave=False):
+        if best := _best(model, language, heard):
+            (chunks,) = jiwer.process_words(
+                " ".join(heard.words), " ".join(each.word for each in best.words)
+            ).alignments
+            for chunk in chunks:
+                for word in best.words[chunk.hyp_start_idx : chunk.hyp_end_idx]:
+                    yield word.evidence(), chunk.type == "equal"
+
+
+def _sentence_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequence[float], bool]]:
+    """Each trial's grammar lists two thirds of a few utterances' transcripts, so the rest are speech outside it.
+
+    Utterances of like length share a trial: they are the hardest to tell apart.
+    """
+    random = np.random.default_rng(0)
+    order = np.argsort(np.log([len(heard.words) for heard in speech]) + random.normal(0, 0.3, len(speech)))
+    for first in tqdm(
+        range(0, len(order), _TRIAL_UTTERANCES), "Sentence confidence", disable=None, leave=False
+    ):
+        trial = [speech[index] for index in order[first : first + _TRIAL_UTTERANCES]]
+        phrases = sorted({" ".join(heard.words) for heard in trial})
+        listed = random.permutation(phrases)[: -(-2 * len(phrases) // 3)]
+        language = compile_language(model, Grammar("\n".join(listed), "phrases"))
+        for heard in trial:
+            if best := _best(model, language, heard):
+                yield best.evidence(), tuple(each.word for each in best.words) == heard.words

@@ -1,0 +1,188 @@
+"""`thinvoice train`."""
+
+import json
+import shlex
+import shutil
+from dataclasses import replace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import click
+from platformdirs import user_cache_path
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from thinvoice.cli.exits import report
+from thinvoice.cli.options import FILE
+from thinvoice_server.model import Model
+from thinvoice_server.search.compiler import compile_language
+from thinvoice_shared.errors import InputError
+from thinvoice_shared.request import Request
+from thinvoice_train.acoustics.targets import NetworkShape
+from thinvoice_train.acoustics.trees import Thresholds
+from thinvoice_train.corpora import Problem, Utterance, check
+from thinvoice_train.evaluation import decode, encode, score
+from thinvoice_train.extraction import extract
+from thinvoice_train.language.build import NOTICE_FILE
+from thinvoice_train.recipes import training
+from thinvoice_train.recipes.language import prepare_language
+from thinvoice_train.recipes.material import extractions, gather
+from thinvoice_train.recipes.recipe import Recipe
+from thinvoice_train.workers import local_executor
+
+TREES_FILE = "trees.json"
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=_PATH)
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the model.")
+@click.option(
+    "--units", type=click.Choice(["words", "triphones", "monophones"]), default="words", show_default=True
+)
+@click.option("--lexicon", type=FILE, help="Pronunciations for phone units.  [default: CMUdict]")
+@click.option("--graphemes", is_flag=True, help="Take each letter for a phone, in place of a lexicon.")
+@click.option(
+    "--text", "texts", type=FILE, multiple=True, help="Sentences for dictation.  [default: the transcripts]"
+)
+@click.option("--lm", "arpa", type=FILE, help="An ARPA model for dictation, in place of text.")
+@click.option(
+    "--network", is_flag=True, help="Train the time-delay network: far fewer errors, given hours of speech."
+)
+@click.option("--epochs", type=click.IntRange(1, 1000), default=NetworkShape.epochs, show_default=True)
+@click.option(
+    "--noise", type=click.Path(exists=True, path_type=Path), help="Noise recordings.  [default: synthetic]"
+)
+@click.option("--augment/--no-augment", default=True, help="Also train on noisy, quiet and telephone copies.")
+@click.option(
+    "--states",
+    type=click.IntRange(1, 30_000),
+    default=Thresholds.leaves,
+    show_default=True,
+    help="The most tied states.",
+)
+@click.option("--components", type=click.IntRange(1, 64), help="The most for a state.")
+@click.option(
+    "--levels",
+    type=click.IntRange(2, 8),
+    default=Recipe.levels,
+    show_default=True,
+    help="M, of the quantiser.",
+)
+@click.option(
+    "--parents",
+    "order",
+    type=click.IntRange(0, 2),
+    default=Recipe.order,
+    show_default=True,
+    help="r, of BTBN(r).",
+)
+@click.option(
+    "--profile",
+    type=click.Choice(["standard", "direct"]),
+    default="standard",
+    help="`standard` serves `low` too.",
+)
+@click.option(
+    "--dev", multiple=True, type=_PATH, metavar="DATA", help="More speech to calibrate confidences on."
+)
+@click.option(
+    "--cache", type=_PATH, default=user_cache_path("thinvoice"), help="For features and finished steps."
+)
+@click.option("--keep-steps", is_flag=True, help="Leave the finished steps in the cache after success.")
+@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
+@click.option("--run-pipes", is_flag=True, help="Run the shell commands that a corpus gives for its audio.")
+def train(
+    *, data: tuple[Path, ...], out: Path, dev: tuple[Path, ...], cache: Path, keep_steps: bool,
+    workers: int | None, run_pipes: bool, **choices: Any,
+) -> None:  # fmt: skip
+    """Train a model that is ready to serve.
+
+    Bad items are named and left out. After an interruption, the same command goes on where it stopped.
+    """
+    recipe = _recipe(**choices)
+    _claim(out)
+    say = partial(tqdm.write, file=click.get_text_stream("stderr"))
+    with TemporaryDirectory() as scratch, threadpool_limits(1), local_executor(workers) as executor:
+        corpora = _read(data, run_pipes)
+        pronouncer, ngram = prepare_language(
+            recipe, [each for corpus in corpora for each in corpus], Path(scratch)
+        )
+        corpora = [training.sayable(corpus, pronouncer, _leave_out) for corpus in corpora]
+        material = gather(corpora, recipe, cache, executor, _leave_out)
+        clean = extractions(recipe, [])[:1]
+        given = [
+            shard
+            for each in _read(dev, run_pipes)
+            for shard in extract(each, clean, cache, executor, _leave_out)[0]
+        ]
+        trained = training.train(material, recipe, pronouncer, ngram, cache, executor, _leave_out, say, given)
+        _claim(out)
+        if (notice := Path(scratch) / NOTICE_FILE).exists():
+            shutil.copyfile(notice, out / NOTICE_FILE)
+        if trained.trees:
+            (out / TREES_FILE).write_text(json.dumps(trained.trees, ensure_ascii=False), encoding="utf-8")
+        trained.model.save(out)
+        if not keep_steps:
+            shutil.rmtree(trained.steps)
+        if material.held_out:
+            _measure(Model.load(out.absolute()), material.held_out)
+    click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")
+
+
+def _recipe(*, network: bool, epochs: int, states: int, **settings: Any) -> Recipe:
+    recipe = Recipe(
+        network=NetworkShape(epochs=epochs) if network else None, tying=Thresholds(leaves=states), **settings
+    )
+    if recipe.units == "words" and (
+        network or recipe.lexicon or recipe.graphemes or recipe.texts or recipe.arpa
+    ):
+        raise click.UsageError("--lexicon, --graphemes, --text, --lm and --network need --units triphones")
+    if recipe.units != "words" and recipe.profile == "direct":
+        raise click.UsageError("the direct profile is for --units words")
+    if recipe.lexicon and recipe.graphemes:
+        raise click.UsageError("give --lexicon or --graphemes, not both")
+    if network and find_spec("torch") is None:
+        raise InputError("--network needs PyTorch; install thinvoice's `network` extra")
+    return recipe
+
+
+def _claim(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()):
+            raise InputError(f"{out} is not empty, and nothing is overwritten; give another --out")
+    except OSError as error:
+        raise InputError(f"{out}: cannot put a model there: {error.strerror}") from None
+
+
+def _leave_out(problem: Problem) -> None:
+    report(str(problem))
+
+
+def _read(paths: tuple[Path, ...], run_pipes: bool) -> list[list[Utterance]]:
+    """Each corpus's good utterances. An id that two corpora share is told apart by its corpus's number."""
+    corpora: list[list[Utterance]] = []
+    taken: set[str] = set()
+    for number, path in enumerate(paths, 1):
+        utterances, problems = check([path], run_pipes=run_pipes)
+        for problem in problems:
+            _leave_out(problem)
+        if not utterances:
+            raise InputError(f"{path}: no utterance can be used")
+        corpora.append(
+            [replace(each, id=f"{number}:{each.id}") if each.id in taken else each for each in utterances]
+        )
+        taken.update(each.id for each in corpora[-1])
+    return corpora
+
+
+def _measure(model: Model, held_out: list[Utterance]) -> None:
+    encoded = encode(held_out, model.codec(model.profiles[0]), report=_leave_out)
+    errors = score(
+        decode(encoded, model, compile_language(model), Request(profile=model.profiles[0]))
+    ).word_errors
+    click.echo(f"Word errors on {len(encoded):,} held-out utterances: {errors}")
