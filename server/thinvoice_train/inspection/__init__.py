@@ -1,0 +1,1 @@
+"""What `thinvoice inspect` shows of recordings and of models."""
