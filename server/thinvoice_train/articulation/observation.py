@@ -18,7 +18,7 @@ COMPONENTS = 16
 STEPS_PER_COMPONENT = 300
 _SAMPLE_PER_COMPONENT = 1000
 _PASSES = 2
-_CALIBRATION_STEPS = 40_000
+CALIBRATION_STEPS = 40_000
 
 
 def value_mixtures(
@@ -57,7 +57,7 @@ def calibrate(product: Product, costs: np.ndarray, states: np.ndarray) -> Produc
 
     They are those of a logistic regression from the sums to the joint `states`, less the states' log priors.
     """
-    costs, states = thinned(costs, _CALIBRATION_STEPS), thinned(states, _CALIBRATION_STEPS)
+    costs, states = thinned(costs, CALIBRATION_STEPS), thinned(states, CALIBRATION_STEPS)
     sums = product(costs) / np.float32(COST_PER_NAT)
     spread, steps = float(sums.std()) + 1e-6, np.arange(len(states))
     sums /= spread

@@ -1,0 +1,117 @@
+"""The speech of the comparisons: forced alignments to train on, and timed phones to score against."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from thinvoice_server.acoustics.gestures import FEATURES
+from thinvoice_server.acoustics.hmm import SILENCE
+from thinvoice_server.model import Model
+from thinvoice_shared.errors import InputError
+from thinvoice_shared.frames import FRAMES_PER_SECOND, to_frames
+from thinvoice_train import phonetics
+from thinvoice_train.acoustics.dynamics import dynamics_network
+from thinvoice_train.acoustics.forward_backward import expect
+from thinvoice_train.acoustics.lessons import transcript_graph
+from thinvoice_train.corpora import Utterance, read_corpus
+from thinvoice_train.corpora.lines import lines
+from thinvoice_train.extraction import Extraction, extract
+from thinvoice_train.workers import local_executor
+
+PHONES_FILE = "phones.ctm"
+_UNALIGNED = np.empty(0, np.int32)
+
+
+@dataclass(frozen=True)
+class Speech:
+    """One utterance, after the codec, with a row for each of the model's steps."""
+
+    speaker: str
+    dynamics: np.ndarray
+    """The paper's 39 features."""
+    observations: np.ndarray
+    """The model's own."""
+    states: np.ndarray
+    """The model's forced alignment; empty if there is none."""
+
+
+@dataclass(frozen=True)
+class Reference:
+    speech: Speech
+    phones: tuple[str, ...]
+    labels: np.ndarray
+    """(10 ms frames, 6)"""
+
+
+def training_speech(model: Model, corpus: Path, hours: float, cache: Path) -> list[Speech]:
+    """About this many hours of aligned speech, from all over the corpus."""
+    coded = list(_coded(read_corpus(corpus), cache))
+    every = max(1, round(sum(len(statics) for _, statics in coded) / (hours * 3600 * FRAMES_PER_SECOND)))
+    heard = (_hear(model, *each) for each in coded[::every])
+    aligned = [speech for speech in heard if len(speech.states)]
+    if not aligned:
+        raise InputError(f"{corpus}: no utterance could be aligned with its transcript")
+    return aligned
+
+
+def references(model: Model, corpus: Path, cache: Path) -> list[Reference]:
+    """The utterances that the corpus has timed phones for. Time between phones is silence."""
+    timed, made = read_phones(corpus / PHONES_FILE), []
+    for utterance, statics in _coded(read_corpus(corpus), cache):
+        if utterance.id in timed:
+            starts, ends, phones = zip(*sorted(timed[utterance.id]), strict=True)
+            labels = np.zeros((min(ends[-1], len(statics)), len(FEATURES)), np.uint8)
+            for start, end, values in zip(starts, ends, phonetics.feature_values(phones), strict=True):
+                labels[start:end] = values
+            spoken = tuple(phone for phone in phones if phone != SILENCE)
+            made.append(Reference(_hear(model, utterance, statics), spoken, labels))
+    if not made:
+        raise InputError(f"{corpus / PHONES_FILE} names none of the corpus's utterances")
+    return made
+
+
+def read_phones(path: Path) -> dict[str, list[tuple[int, int, str]]]:
+    """Each utterance's phones in a CTM file, with their first frames and the frames after their last."""
+    timed = defaultdict(list)
+    for place, line in lines(path):
+        if line.lstrip().startswith(";;"):
+            continue
+        try:
+            utterance, _, start, length, name, *_ = line.split()
+            first, stop = to_frames(float(start)), to_frames(float(start) + float(length))
+        except (ValueError, OverflowError) as error:
+            raise InputError(f"{place}: expected utterance, channel, start, duration and phone") from error
+        phone = SILENCE if name.upper() == "SIL" else name.upper().rstrip("012")
+        if not phonetics.is_arpabet([phone]) or not 0 <= first <= stop:
+            raise InputError(f"{place}: expected SIL or an ARPAbet phone, and times that are not negative")
+        timed[utterance].append((first, stop, phone))
+    return timed
+
+
+def _coded(utterances: Sequence[Utterance], cache: Path) -> Iterator[tuple[Utterance, np.ndarray]]:
+    with local_executor(1) as executor:
+        (shards,) = extract(utterances, [Extraction("standard")], cache, executor)
+    for shard in shards:
+        yield from zip(shard.utterances, shard.load(), strict=True)
+
+
+def _hear(model: Model, utterance: Utterance, statics: np.ndarray) -> Speech:
+    observations = model.network(statics)
+    states = _align(model, utterance.words, observations) if utterance.words else _UNALIGNED
+    return Speech(utterance.speaker, dynamics_network(model.network.step)(statics), observations, states)
+
+
+def _align(model: Model, words: Sequence[str], observations: np.ndarray) -> np.ndarray:
+    hmms = model.hmms
+    try:
+        graph = transcript_graph(
+            words, {word: hmms.spell(word, model.pronouncer(word)) for word in words}, hmms
+        )
+    except InputError:  # a word that the model cannot say
+        return _UNALIGNED
+    expectation = expect(graph, hmms, model.emissions, observations, np.zeros((hmms.states, 3)))
+    states = expectation.occupation.likeliest_states() if expectation else _UNALIGNED
+    return states if len(states) == len(observations) else _UNALIGNED
