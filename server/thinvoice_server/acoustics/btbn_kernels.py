@@ -22,6 +22,8 @@ from thinvoice_server.acoustics.lanes import LANES
 
 IMPOSSIBLE = np.iinfo(np.int16).max
 LONGEST_SHUFFLED_TABLE = 256
+_TILE = 32
+"""States whose costs are written out together: one cache line of each frame's row."""
 
 # Adding two probabilities lowers the smaller cost by this much, given the gap; from 63 on it rounds to zero.
 _WIDEST_GAP = 63
@@ -81,6 +83,13 @@ def _lane_rows(levels: np.ndarray, m: int, order: int) -> np.ndarray:
     return rows
 
 
+@njit(cache=True, nogil=True)
+def _transpose(found: np.ndarray, count: int, costs: np.ndarray, first: int) -> None:
+    for frame in range(np.uintp(len(costs))):
+        for row in range(np.uintp(count)):
+            costs[frame, np.uintp(first) + row] = found[row, frame]
+
+
 @cache
 def shuffling_scorer(order: int, entries: int) -> Callable[..., np.ndarray]:
     """`score_plain` for 64 frames at a time, compiled for one r and one table length."""
@@ -94,7 +103,7 @@ def shuffling_scorer(order: int, entries: int) -> Callable[..., np.ndarray]:
         variables = tables.shape[1]
         plane = (variables + 1) * LANES
         costs = np.empty((len(levels), len(states)), np.int16)
-        found = np.empty(LANES, np.int16)
+        found = np.empty((_TILE, len(rows) * LANES), np.int16)
         for column, state in enumerate(states):
             for block in range(len(rows)):
                 base = block * (order + 1) * plane
@@ -114,9 +123,9 @@ def shuffling_scorer(order: int, entries: int) -> Callable[..., np.ndarray]:
                     gap = lanes.subtract(lanes.maximum(mixture, total), lower)
                     gap = lanes.to_bytes(lanes.minimum(gap, lanes.repeat(_WIDEST_GAP)))
                     mixture = lanes.subtract(lower, lanes.look_up(_LOG_ADD, 0, 64, gap))
-                lanes.store(found, 0, mixture)
-                for lane in range(min(LANES, len(levels) - block * LANES)):
-                    costs[block * LANES + lane, column] = found[lane]
+                lanes.store(found, (column % _TILE * len(rows) + block) * LANES, mixture)
+            if (column + 1) % _TILE == 0 or column + 1 == len(states):
+                _transpose(found, column % _TILE + 1, costs, column - column % _TILE)
         return costs
 
     return score_shuffled

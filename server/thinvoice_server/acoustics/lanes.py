@@ -1,4 +1,4 @@
-"""Vectors of 64 frames for Numba kernels, and table look-up by byte shuffle.
+"""Vectors for Numba kernels: table look-up by byte shuffle, and integer dot products.
 
 `Bytes` and `Words` hold one 8-bit or 16-bit number for each of 64 frames, and stay in registers. All but
 `look_up` is plain LLVM vector arithmetic, which the compiler fits to the machine. `look_up` has no portable
@@ -16,6 +16,8 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 LANES = 64
+PRODUCTS = 32
+"""Of a dot product, in one step."""
 
 _, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 SHUFFLE = (
@@ -25,18 +27,18 @@ SHUFFLE = (
 
 
 class _Lanes(types.Type):
-    def __init__(self, bits: int) -> None:
-        self.bits = bits
-        super().__init__(name=f"Lanes{bits}")
+    def __init__(self, bits: int, length: int = LANES) -> None:
+        self.bits, self.length = bits, length
+        super().__init__(name=f"Lanes{bits}x{length}")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
-        super().__init__(manager, lanes, _vector(lanes.bits))
+        super().__init__(manager, lanes, _vector(lanes.bits, lanes.length))
 
 
-Bytes, Words = _Lanes(8), _Lanes(16)
+Bytes, Words, Sums = _Lanes(8), _Lanes(16), _Lanes(32, PRODUCTS // 2)
 _Typed = tuple[Any, Callable[..., ir.Value]]
 
 
@@ -160,3 +162,36 @@ add = _lane_by_lane(ir.IRBuilder.add)
 subtract = _lane_by_lane(ir.IRBuilder.sub)
 minimum = _lane_by_lane(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
 maximum = _lane_by_lane(lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), b, a))
+
+
+@intrinsic
+def no_sums(_: Any) -> _Typed:
+    return Sums(), lambda *_: ir.Constant(_vector(32, Sums.length), None)
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, x: Any, x_offset: Any, w: Any, w_offset: Any) -> _Typed:
+    """Sums plus 32 products of int16 `x` and int8 `w`, two to a lane: the shape of x86's `pmaddwd`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        factors = []
+        for place in (1, 3):
+            array = context.make_array(signature.args[place])(context, builder, arguments[place])
+            vector = _vector(signature.args[place].dtype.bitwidth, PRODUCTS)
+            address = builder.bitcast(builder.gep(array.data, [arguments[place + 1]]), vector.as_pointer())
+            factors.append(builder.sext(builder.load(address, align=1), _vector(32, PRODUCTS)))
+        products = builder.mul(*factors)
+        even, odd = (_pick(builder, products, products, range(first, PRODUCTS, 2)) for first in (0, 1))
+        return builder.add(arguments[0], builder.add(even, odd))
+
+    return Sums(Sums, x, types.intp, w, types.intp), emit
+
+
+@intrinsic
+def total(_: Any, sums: Any) -> _Typed:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        kind = ir.FunctionType(ir.IntType(32), [arguments[0].type])
+        name = f"llvm.vector.reduce.add.v{Sums.length}i32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return types.int32(Sums), emit

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from thinvoice_server.acoustics import lanes
 from thinvoice_server.tensors import check_array, check_range, frozen
 from thinvoice_shared.errors import ModelError
 from thinvoice_shared.frames import Frames
@@ -209,48 +210,58 @@ def _chain(stages: list[tuple[int, int]]) -> tuple[int, int]:
     return window, stride
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _add_products(sums: tuple, x: int, w0: int, w1: int, w2: int, w3: int) -> tuple:
-    """Sums stay 32 bits wide, so that the compiler can use the processor's 16-bit dot products."""
-    i32 = np.int32
-    return i32(sums[0] + x * w0), i32(sums[1] + x * w1), i32(sums[2] + x * w2), i32(sums[3] + x * w3)
-
-
 @njit(cache=True, nogil=True)
 def _convolve(
     inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray, scale: np.ndarray, stride: int, lowest: int
 ) -> np.ndarray:
-    """int16 (steps, outputs) from int16 (frames, inputs), in tiles of four steps by four outputs."""
+    """int16 (steps, outputs) from int16 (frames, inputs). A window of frames is one stretch of memory.
+
+    Four steps by three outputs at a time keep their sums in registers; a tile that overhangs the edge
+    repeats its last step or output.
+    """
     width, taps, _ = weights.shape
     steps = max(0, (len(inputs) - taps) // stride + 1)
-    outputs = np.empty((steps, width), np.int16)
+    sums = np.empty((steps, width), np.int32)
     x, w = inputs.reshape(-1), weights.reshape(-1)
     length, hop = taps * inputs.shape[1], stride * inputs.shape[1]
-    zero = np.int32(0)
+    whole = length - length % lanes.PRODUCTS
     for t in range(0, steps, 4):
-        # A tile that overhangs the edge repeats its last row or column.
         ts = t, min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
-        x0, x1, x2, x3 = (
-            np.uintp(ts[0] * hop),
-            np.uintp(ts[1] * hop),
-            np.uintp(ts[2] * hop),
-            np.uintp(ts[3] * hop),
-        )
-        for o in range(0, width, 4):
-            os = o, min(o + 1, width - 1), min(o + 2, width - 1), min(o + 3, width - 1)
-            r0, r1 = np.uintp(os[0] * length), np.uintp(os[1] * length)
-            r2, r3 = np.uintp(os[2] * length), np.uintp(os[3] * length)
-            a = b = c = d = (zero, zero, zero, zero)
-            for k in range(np.uintp(length)):
-                w0, w1, w2, w3 = w[r0 + k], w[r1 + k], w[r2 + k], w[r3 + k]
-                a = _add_products(a, x[x0 + k], w0, w1, w2, w3)
-                b = _add_products(b, x[x1 + k], w0, w1, w2, w3)
-                c = _add_products(c, x[x2 + k], w0, w1, w2, w3)
-                d = _add_products(d, x[x3 + k], w0, w1, w2, w3)
-            tile = a, b, c, d
-            for i in range(4):
-                for j in range(4):
-                    total = (np.int64(tile[i][j]) + bias[os[j]]) * scale[os[j]]
-                    rounded = (total + (1 << SCALE_BITS - 1)) >> SCALE_BITS
-                    outputs[ts[i], os[j]] = min(max(rounded, lowest), 32767)
+        windows = ts[0] * hop, ts[1] * hop, ts[2] * hop, ts[3] * hop
+        for first in range(0, width, 3):
+            second, third = min(first + 1, width - 1), min(first + 2, width - 1)
+            a = b = c = (lanes.no_sums(), lanes.no_sums(), lanes.no_sums(), lanes.no_sums())
+            for k in range(0, whole, lanes.PRODUCTS):
+                a = _add_products(a, x, windows, k, w, first * length + k)
+                b = _add_products(b, x, windows, k, w, second * length + k)
+                c = _add_products(c, x, windows, k, w, third * length + k)
+            _store_totals(a, sums, ts, first)
+            _store_totals(b, sums, ts, second)
+            _store_totals(c, sums, ts, third)
+    rest = np.ascontiguousarray(weights.reshape(width, length)[:, whole:].T)
+    outputs = np.empty((steps, width), np.int16)
+    for t in range(steps):
+        for k in range(len(rest)):
+            value = x[t * hop + whole + k]
+            for output in range(width):
+                sums[t, output] += value * rest[k, output]
+        for output in range(width):
+            scaled = (sums[t, output] + bias[output]) * scale[output] + (1 << SCALE_BITS - 1) >> SCALE_BITS
+            outputs[t, output] = min(max(scaled, lowest), 32767)
     return outputs
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _add_products(sums: tuple, x: np.ndarray, windows: tuple, k: int, w: np.ndarray, row: int) -> tuple:
+    return (
+        lanes.add_products(sums[0], x, windows[0] + k, w, row),
+        lanes.add_products(sums[1], x, windows[1] + k, w, row),
+        lanes.add_products(sums[2], x, windows[2] + k, w, row),
+        lanes.add_products(sums[3], x, windows[3] + k, w, row),
+    )
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _store_totals(sums: tuple, into: np.ndarray, steps: tuple, output: int) -> None:
+    into[steps[0], output], into[steps[1], output] = lanes.total(sums[0]), lanes.total(sums[1])
+    into[steps[2], output], into[steps[3], output] = lanes.total(sums[2]), lanes.total(sums[3])

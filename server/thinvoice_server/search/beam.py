@@ -22,8 +22,8 @@ from thinvoice_server.search.compiler import (
     IN_LAST_PAUSE,
     IN_WORD,
     NEVER,
-    STATE,
     TARGET,
+    TARGET_STATE,
     WORD_OR_PLACE,
     DecodingGraph,
 )  # fmt: skip
@@ -47,7 +47,8 @@ class Limits(NamedTuple):
     """Beams are costs, and times are frames."""
 
     beam: int
-    word_beam: int
+    word_beam_share: int
+    """In sixteenths."""
     lattice_beam: int
     most_tokens: int
     language_weight: float
@@ -102,7 +103,9 @@ def search(
     return current[:alive].copy(), records[:used].copy(), taken, ending
 
 
-@njit(cache=True, nogil=True)
+@njit(
+    cache=True, nogil=True, _nrt=False
+)  # it allocates nothing, and counting references would double its time
 def _pass_tokens(
     graph: DecodingGraph, tables: ngrams.Tables | None, limits: Limits, current: np.ndarray, made: np.ndarray,
     slots: np.ndarray, slot_of: np.ndarray, records: np.ndarray, used: int, now: int,
@@ -112,7 +115,8 @@ def _pass_tokens(
     nodes, arcs = graph
     room = len(made) // 3
     in_states, at_junctions, at_labels = 0, room, 2 * room
-    cutoff, word_cutoff = NEVER, limits.word_beam
+    beam = _next_beam(current, limits)
+    cutoff, word_cutoff = NEVER, beam * limits.word_beam_share >> 4
     last_record = used + room
     for phase in range(3):
         source = current if phase == 0 else made
@@ -125,7 +129,7 @@ def _pass_tokens(
                 if score > cutoff:
                     break
                 target, history = np.uint32(arcs[arc, TARGET]), source[index, HISTORY]
-                state = nodes[target, STATE]
+                state = arcs[arc, TARGET_STATE]
                 word = acoustic = articulatory = 0
                 if state >= 0:
                     acoustic = misfit[np.uint32(state)]
@@ -133,7 +137,7 @@ def _pass_tokens(
                     score += acoustic + (articulatory * limits.articulation_weight >> 4)
                     if score > cutoff:
                         continue
-                    cutoff = min(cutoff, score + limits.beam)
+                    cutoff = min(cutoff, score + beam)
                     fresh = in_states
                 elif state == JUNCTION:
                     if score > word_cutoff:
@@ -184,6 +188,16 @@ def _pass_tokens(
         for token in range(first, stop):
             slots[slot_of[token]] = _UNSEEN
     return in_states, used
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _next_beam(current: np.ndarray, limits: Limits) -> int:
+    """When tokens are crowded, little wider than they spread now: most of what lies beyond would be pruned."""
+    spread = 0
+    for index in range(len(current)):
+        spread = max(spread, current[index, SCORE])
+    free = max(limits.most_tokens // 16, limits.most_tokens - 2 * len(current))
+    return min(limits.beam, spread + 1 + limits.beam * free // limits.most_tokens)
 
 
 @njit(cache=True, nogil=True, inline="always")

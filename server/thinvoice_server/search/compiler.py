@@ -27,17 +27,17 @@ NEVER = 1 << 28
 """The cost of what cannot happen; a few of them still add up within 32 bits."""
 IN_WORD, IN_PAUSE, IN_LAST_PAUSE = range(3)
 """Where a node lies. No word can follow the last pause."""
-STATE, FIRST_ARC, WORD_OR_PLACE, FINAL_COST = range(4)
-TARGET, COST = range(2)
+FIRST_ARC, WORD_OR_PLACE, FINAL_COST = range(3)
+TARGET, COST, TARGET_STATE = range(3)
 
 
 class DecodingGraph(NamedTuple):
-    """What the beam search walks. A node's fields share a cache line, and its arcs come cheapest first."""
+    """What the beam search walks. A node's arcs come cheapest first, and most are pruned without a look at their target."""
 
     nodes: np.ndarray
-    """int32 (nodes + 1, 4): STATE, FIRST_ARC, a label's word or a state's place, FINAL_COST."""
+    """int32 (nodes + 1, 3): FIRST_ARC, a label's word or a state's place, FINAL_COST."""
     arcs: np.ndarray
-    """int32 (arcs, 2): TARGET, COST."""
+    """int32 (arcs, 3): TARGET, COST, and TARGET_STATE: an HMM state, JUNCTION or LABEL."""
 
 
 @dataclass(frozen=True)
@@ -128,8 +128,7 @@ def _compile(
     )
     order = np.argsort((states.source.astype(np.int64) << 32) + cost, kind="stable")
 
-    nodes = np.zeros((len(unit) + 1, 4), np.int32)
-    nodes[:-1, STATE] = states.state
+    nodes = np.zeros((len(unit) + 1, 3), np.int32)
     nodes[1:, FIRST_ARC] = np.cumsum(np.bincount(states.source, minlength=len(unit)))
     place = np.where(
         units.complete[states.origin], IN_LAST_PAUSE, np.where(unit < len(hmms.pauses), IN_PAUSE, IN_WORD)
@@ -137,7 +136,8 @@ def _compile(
     nodes[:-1, WORD_OR_PLACE] = np.where(unit == LABEL, word, place)
     final_cost = np.where(states.may_end, units.final_cost[states.origin], np.inf)
     nodes[:-1, FINAL_COST] = _to_cost(settings.language_weight * final_cost)
-    return DecodingGraph(frozen(nodes), frozen(np.column_stack((states.target[order], cost[order]))))
+    arcs = np.column_stack((states.target, cost, states.state[states.target]))[order]
+    return DecodingGraph(frozen(nodes), frozen(arcs))
 
 
 def _to_cost(nats: np.ndarray) -> np.ndarray:

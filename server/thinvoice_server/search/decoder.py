@@ -142,7 +142,7 @@ def _limits(model: Model, language: Language, timeouts: Timeouts | None) -> beam
     language_weight = float(settings.language_weight * COST_PER_NAT)
     return beam.Limits(
         beam=round(width),
-        word_beam=round(width * settings.word_beam_share) if language.ngram else round(width),
+        word_beam_share=round(16 * settings.word_beam_share) if language.ngram else 16,
         lattice_beam=round(_LATTICE_BEAM * language_weight),
         most_tokens=settings.most_tokens,
         language_weight=language_weight,
