@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 
 from thinvoice_server.recognition import Stream
-from thinvoice_server.service.admission import Account
+from thinvoice_server.service.admission import Kind
 from thinvoice_shared.errors import ThinvoiceError
 from thinvoice_shared.frames import Frames
 from thinvoice_shared.packet import Packet
@@ -22,9 +22,9 @@ MOST_UNSENT = 64
 
 
 class Job:
-    def __init__(self, stream: Stream, account: Account, want_turn: Callable[["Job"], None]) -> None:
+    def __init__(self, stream: Stream, kind: Kind, want_turn: Callable[["Job"], None]) -> None:
         self.stream = stream
-        self.account = account
+        self.kind = kind
         self.speech_frames: Frames = 0
         self.live_until = 0.0
         """The scheduler's clock for this job."""

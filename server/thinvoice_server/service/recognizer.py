@@ -51,13 +51,13 @@ class Recognizer:
         self._security = security
         self._tally = tally
         self._languages = Languages(compiler, settings.grammar_cache * 1_000_000, tally)
-        self._admission = Admission(settings.max_load, tally)
-        self._scheduler = Scheduler(self._admission, tally)
         self._kinds = {
             (offer, has_grammar): Kind(cost)
             for offer in catalogue.offers
             for has_grammar, cost in FIRST_FRAME_COST.items()
         }
+        self._admission = Admission(list(self._kinds.values()), settings.max_load)
+        self._scheduler = Scheduler(self._admission, tally)
 
     def handler(self) -> grpc.GenericRpcHandler:
         """Every call is taken as a stream of bytes, which is the same on the wire. So no request is read
@@ -77,6 +77,7 @@ class Recognizer:
                 self._tally.heartbeat = time.monotonic()
                 await asyncio.sleep(1.0)
                 self._admission.measure()
+                self._tally.load = self._admission.load()
 
     async def _streaming_recognize(self, _: object, context: ServicerContext) -> None:
         with self._answering("StreamingRecognize", context) as report:
@@ -150,9 +151,10 @@ class Recognizer:
                     raise InputError("the first message must have a config")
                 offer = self._catalogue[first.config.model]
                 report["model"] = offer.model.name
-                with self._admission.admit(self._kinds[offer, first.config.HasField("language")]) as account:
+                kind = self._kinds[offer, first.config.HasField("language")]
+                with self._admission.admit(kind):
                     stream = await self._open_stream(first.config)
-                    job = Job(stream, account, self._scheduler.want_turn)
+                    job = Job(stream, kind, self._scheduler.want_turn)
                     feeder = asyncio.create_task(self._feed(job, first, context, idle))
                     del first  # with its grammar, it may be megabytes
                     try:

@@ -73,7 +73,7 @@ class Scheduler:
         started, cpu_started = time.monotonic(), time.thread_time()
         outcomes = _advance(batch, turn)
         now = time.monotonic()
-        self._admission.record_batch(time.thread_time() - cpu_started, live=live)
+        self._admission.record_batch(now - started, time.thread_time() - cpu_started, live=live)
 
         decoded = [  # a bad packet may claim any length
             0 if isinstance(outcome, ThinvoiceError) else backlog - job.stream.backlog
@@ -82,25 +82,23 @@ class Scheduler:
         frames_in_all = sum(decoded)
         self._tally.speech_frames += frames_in_all
         if live:
-            batch[0].account.kind.observe(now - started, frames_in_all)
-        frame_cost = (now - started) / (frames_in_all + len(batch))
+            batch[0].kind.observe(now - started, frames_in_all)
         for job, outcome, frames in zip(batch, outcomes, decoded, strict=True):
             since = self._waiting.pop(job)
             if live:
                 job.live_until = max(job.live_until, now) + max(frames, LEAST_CHARGE) / LIVE_SPEED
-                job.account.spent += (frames + 1) * frame_cost
                 self._tally.count_delay(now - since)
             job.after_turn(outcome, frames)
 
 
 def _fill_batch(candidates: list[Job], turn: Frames) -> tuple[list[Job], Frames]:
     """The first candidate and those of its kind that fit in the time, and the most frames to take of each."""
-    kind = candidates[0].account.kind
+    kind = candidates[0].kind
     room = max(LIVE_TURN, int(BATCH_TIME / kind.frame_cost))
     turn = min(turn, room)
     batch = []
     for job in candidates:
-        if job.account.kind is kind:
+        if job.kind is kind:
             batch.append(job)
             room -= max(min(job.stream.backlog, turn), LEAST_CHARGE)
             if room <= 0:

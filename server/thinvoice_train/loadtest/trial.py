@@ -14,7 +14,7 @@ from thinvoice_train.loadtest.clips import Clip
 from thinvoice_train.loadtest.target import Target
 from thinvoice_train.loadtest.traffic import Traffic, timetable
 
-RAMP: Seconds = 5
+RAMP: Seconds = 10
 """Lines start within this time, which is left out of the latencies and the CPU."""
 MOST_LATENESS: Seconds = 0.05
 MOST_OWN_CPU = 0.85
