@@ -147,10 +147,10 @@ class Stream:
         for other in islice(
             (each for each in hypotheses if each.words), max(0, self._request.max_alternatives - 1)
         ):
-            alternative = self._alternative(other)
-            alternatives.append(
-                replace(alternative, confidence=min(alternative.confidence, alternatives[-1].confidence))
-            )
+            alternative, most = self._alternative(other), alternatives[-1].confidence
+            if not self._language.ngram:  # at most one sentence is right; dictation's is a mean over words
+                most = min(most, 1 - sum(each.confidence for each in alternatives))
+            alternatives.append(replace(alternative, confidence=max(0.0, min(alternative.confidence, most))))
         return tuple(alternatives)
 
     def _alternative(self, hypothesis: Hypothesis) -> Alternative:

@@ -5,7 +5,7 @@ The groups depend on the data alone, so any number of workers makes the same mod
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -38,8 +38,6 @@ class Acoustics:
     """Steps spent in each state, when last counted."""
     log_likelihood: float = -np.inf
     """For each step, of the model before the last update."""
-    misfits: tuple[str, ...] = ()
-    """The utterances that no path fitted."""
 
 
 @dataclass
@@ -48,14 +46,12 @@ class Accumulator:
     transitions: np.ndarray
     log_likelihood: float = 0.0
     steps: int = 0
-    misfits: list[str] = field(default_factory=list)
 
     def __iadd__(self, other: "Accumulator") -> "Accumulator":
         self.statistics += other.statistics
         self.transitions += other.transitions
         self.log_likelihood += other.log_likelihood
         self.steps += other.steps
-        self.misfits += other.misfits
         return self
 
 
@@ -95,7 +91,7 @@ def update(model: Acoustics, accumulator: Accumulator) -> Acoustics:
     )
     mixtures = model.family.update(model.mixtures, accumulator.statistics)
     log_likelihood = accumulator.log_likelihood / accumulator.steps
-    return Acoustics(hmms, model.family, mixtures, occupancy, log_likelihood, tuple(accumulator.misfits))
+    return Acoustics(hmms, model.family, mixtures, occupancy, log_likelihood)
 
 
 def reestimate(model: Acoustics, lessons: Sequence[Lesson], executor: Executor) -> Acoustics:
@@ -136,17 +132,16 @@ def refit(model: Acoustics, family: Family, samples: Sequence[np.ndarray], sizes
     return replace(model, family=family, mixtures=family.fit(clusters))
 
 
-def groups(lessons: Sequence[Lesson]) -> list[Sequence[Lesson]]:
-    return [lessons[first::_GROUPS] for first in range(min(_GROUPS, len(lessons)))]
+def groups(lessons: Sequence[Lesson], count: int = _GROUPS) -> list[Sequence[Lesson]]:
+    return [lessons[first::count] for first in range(min(count, len(lessons)))]
 
 
 def _accumulate_group(model: Acoustics, lessons: Sequence[Lesson]) -> Accumulator:
     total = Accumulator(model.family.new_statistics(model.mixtures), np.zeros((model.hmms.states, 3)))
     for lesson in lessons:
-        for name, observations, graph in lesson.load():
+        for _, observations, graph in lesson.load():
             expectation = expect(graph, model.hmms, model.mixtures, observations, total.transitions)
             if expectation is None:
-                total.misfits.append(name)
                 continue
             model.family.accumulate(model.mixtures, observations, expectation.occupation, total.statistics)
             total.log_likelihood += expectation.log_likelihood

@@ -42,6 +42,8 @@ _BYPASS = 2
 """A block sees two steps back and one ahead."""
 _GAIN = 2.0
 """Brings the bottleneck to about unit variance."""
+_PEAK = 12_000
+"""Of 32,767."""
 _PIECE_OUTPUTS = 128
 _SHARDS_IN_MEMORY = 40
 _PIECES_AT_ONCE = 12
@@ -65,11 +67,11 @@ class _Convolution(nn.Linear):
         y = functional.conv2d(x[:, None].permute(0, 3, 1, 2), kernel, self.bias, (1, self.stride))
         return y.permute(0, 2, 3, 1)[:, 0]
 
-    def export(self, *, rectified: bool) -> Layer:
+    def export(self, unit_in: float, unit_out: float | np.ndarray, *, rectified: bool = False) -> Layer:
+        """A unit is what one becomes in fixed point; each output may have its own."""
         weights = self.weight.detach().numpy().reshape(self.out_features, self.taps, -1)
-        return Layer.rounded(
-            weights, self.bias.detach().numpy() * OUTPUT_UNIT, self.stride, rectified=rectified
-        )
+        weights = weights * np.reshape(unit_out, (-1, 1, 1)) / unit_in
+        return Layer.rounded(weights, self.bias.detach().numpy() * unit_out, self.stride, rectified=rectified)
 
 
 class _TimeDelay(nn.Module):
@@ -102,15 +104,41 @@ class _TimeDelay(nn.Module):
         noise = (torch.rand(levels.shape, generator=random) - 0.5) / 2
         return self.states(_GAIN * (levels + noise)), outputs[:, BOTTLENECK:]
 
-    def export(self, mean: np.ndarray, deviation: np.ndarray) -> Network:
-        scale = OUTPUT_UNIT / deviation
+    def export(self, mean: np.ndarray, deviation: np.ndarray, sample: Tensor) -> Network:
+        """In fixed point, with units that leave room above the largest activations that `sample` causes."""
+        unit_into: dict[nn.Module, float] = {}
+        unit_out: dict[nn.Module, float] = {}
+
+        def measure(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
+            unit_into[layer], unit_out[layer] = (
+                _PEAK / max(1.0, each.abs().max().item()) for each in (*inputs, output)
+            )
+
+        hooks = [
+            layer.register_forward_hook(measure)
+            for layer in self.modules()
+            if isinstance(layer, _Convolution)
+        ]
+        with torch.no_grad():
+            self(sample, torch.Generator())
+        for hook in hooks:
+            hook.remove()
+
+        def pair(
+            first: _Convolution, second: _Convolution, before: float, after: float | np.ndarray
+        ) -> tuple[Layer, Layer]:
+            return first.export(before, unit_into[second], rectified=True), second.export(
+                unit_into[second], after
+            )
+
+        given = unit_into[self.front[0]]
+        residual = min(unit_into[layer] for layer in (self.hidden, *(first for first, _ in self.blocks)))
+        final = np.repeat([unit_out[self.output], OUTPUT_UNIT], [BOTTLENECK, ARTICULATION_OUTPUTS])
+        standardise = Layer.rounded(np.diag(given / deviation)[:, None], -mean * given / deviation)
         blocks = [
-            Block(
-                (Layer.rounded(np.diag(scale)[:, None], -mean * scale), self.front[0].export(rectified=True))
-            ),
-            Block((self.front[1].export(rectified=False),)),
-            *(Block((a.export(rectified=True), b.export(rectified=False)), _BYPASS) for a, b in self.blocks),
-            Block((self.hidden.export(rectified=True), self.output.export(rectified=False))),
+            Block((standardise, *pair(*self.front, given, residual))),
+            *(Block(pair(first, second, residual, residual), _BYPASS) for first, second in self.blocks),
+            Block(pair(self.hidden, self.output, residual, np.tile(final, _STEPS_PER_OUTPUT))),
         ]
         return Network(STATICS, tuple(blocks), self.left_context, _STEPS_PER_OUTPUT)
 
@@ -233,7 +261,7 @@ def train_network(
                 (epoch + 1, [part.state_dict() for part in parts]), draft := checkpoint.with_suffix(".part")
             )
             draft.replace(checkpoint)
-    return net.export(pieces.mean, pieces.deviation)
+    return net.export(pieces.mean, pieces.deviation, next(pieces(copies[0], 0))[0])
 
 
 def _gradients(

@@ -23,6 +23,7 @@ from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
 from thinvoice_train.acoustics.targets import NetworkShape
 from thinvoice_train.acoustics.trees import Thresholds
+from thinvoice_train.cluster import cluster_executor
 from thinvoice_train.corpora import Problem, Utterance, check
 from thinvoice_train.evaluation import decode, encode, score
 from thinvoice_train.extraction import extract
@@ -94,10 +95,13 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--keep-steps", is_flag=True, help="Leave the finished steps in the cache after success.")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
+@click.option(
+    "--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers see the data and the cache."
+)
 @click.option("--run-pipes", is_flag=True, help="Run the shell commands that a corpus gives for its audio.")
 def train(
     *, data: tuple[Path, ...], out: Path, dev: tuple[Path, ...], cache: Path, keep_steps: bool,
-    workers: int | None, run_pipes: bool, **choices: Any,
+    workers: int | None, cluster: str | None, run_pipes: bool, **choices: Any,
 ) -> None:  # fmt: skip
     """Train a model that is ready to serve.
 
@@ -106,20 +110,22 @@ def train(
     recipe = _recipe(**choices)
     _claim(out)
     say = partial(tqdm.write, file=click.get_text_stream("stderr"))
-    with TemporaryDirectory() as scratch, threadpool_limits(1), local_executor(workers) as executor:
+    pool = cluster_executor(cluster) if cluster else local_executor(workers)
+    with TemporaryDirectory() as scratch, threadpool_limits(1), pool as executor:
         corpora = _read(data, run_pipes)
         pronouncer, ngram = prepare_language(
             recipe, [each for corpus in corpora for each in corpus], Path(scratch)
         )
-        corpora = [training.sayable(corpus, pronouncer, _leave_out) for corpus in corpora]
-        material = gather(corpora, recipe, cache, executor, _leave_out)
+        corpora = [training.sayable(corpus, pronouncer, _name) for corpus in corpora]
+        material = gather(corpora, recipe, cache, executor, _name)
         clean = extractions(recipe, [])[:1]
         given = [
             shard
             for each in _read(dev, run_pipes)
-            for shard in extract(each, clean, cache, executor, _leave_out)[0]
+            for shard in extract(each, clean, cache, executor, _name)[0]
         ]
-        trained = training.train(material, recipe, pronouncer, ngram, cache, executor, _leave_out, say, given)
+        run = training.start_run(material, recipe, pronouncer, cache, executor, say, _name)
+        trained = training.train(run, material, ngram, given)
         _claim(out)
         if (notice := Path(scratch) / NOTICE_FILE).exists():
             shutil.copyfile(notice, out / NOTICE_FILE)
@@ -127,7 +133,7 @@ def train(
             (out / TREES_FILE).write_text(json.dumps(trained.trees, ensure_ascii=False), encoding="utf-8")
         trained.model.save(out)
         if not keep_steps:
-            shutil.rmtree(trained.steps)
+            shutil.rmtree(run.folder)
         if material.held_out:
             _measure(Model.load(out.absolute()), material.held_out)
     click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")
@@ -159,7 +165,7 @@ def _claim(out: Path) -> None:
         raise InputError(f"{out}: cannot put a model there: {error.strerror}") from None
 
 
-def _leave_out(problem: Problem) -> None:
+def _name(problem: Problem) -> None:
     report(str(problem))
 
 
@@ -170,7 +176,7 @@ def _read(paths: tuple[Path, ...], run_pipes: bool) -> list[list[Utterance]]:
     for number, path in enumerate(paths, 1):
         utterances, problems = check([path], run_pipes=run_pipes)
         for problem in problems:
-            _leave_out(problem)
+            _name(problem)
         if not utterances:
             raise InputError(f"{path}: no utterance can be used")
         corpora.append(
@@ -181,7 +187,7 @@ def _read(paths: tuple[Path, ...], run_pipes: bool) -> list[list[Utterance]]:
 
 
 def _measure(model: Model, held_out: list[Utterance]) -> None:
-    encoded = encode(held_out, model.codec(model.profiles[0]), report=_leave_out)
+    encoded = encode(held_out, model.codec(model.profiles[0]), report=_name)
     errors = score(
         decode(encoded, model, compile_language(model), Request(profile=model.profiles[0]))
     ).word_errors

@@ -14,7 +14,7 @@ from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_server.language.pronouncer import Pronouncer
-from thinvoice_shared.codec import Profile
+from thinvoice_shared.codec.direct import DirectProfile
 from thinvoice_train import checkpoints
 from thinvoice_train.acoustics import baum_welch
 from thinvoice_train.acoustics.baum_welch import Acoustics
@@ -22,6 +22,8 @@ from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.lessons import Example, Lesson, LessonPlan
 from thinvoice_train.acoustics.mixtures import Family
+from thinvoice_train.acoustics.screening import screen
+from thinvoice_train.corpora import Report
 from thinvoice_train.extraction import Shard
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.workers import in_order
@@ -41,7 +43,8 @@ class Run:
     """The ids of the utterances to train on."""
     pronouncer: Pronouncer
     say: Callable[[str], None]
-    direct: Profile | None = None
+    report: Report
+    direct: DirectProfile | None = None
 
     def once(self, name: str, compute: Callable[[], Outcome]) -> Outcome:
         return checkpoints.once(self.folder / f"{name}.step", compute)
@@ -114,6 +117,10 @@ class Run:
             return {shard: path for group in written for shard, path in group.items()}
 
         return self.once(name, make)
+
+    def screen(self, model: Acoustics, lessons: Sequence[Lesson]) -> None:
+        for problem in self.once("screening", lambda: screen(model, lessons, self.executor)):
+            self.report(problem)
 
     def _refit(self, model: Acoustics, family: Family, lessons: Sequence[Lesson], most: int) -> Acoustics:
         sizes = np.clip(model.occupancy // STEPS_PER_COMPONENT, 1, most).astype(int)

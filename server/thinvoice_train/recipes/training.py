@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from thinvoice_server.acoustics.articulation import Articulation
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_server.language.lexicon import Lexicon
@@ -16,13 +17,15 @@ from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.model import Model
 from thinvoice_server.search.settings import SearchSettings
-from thinvoice_shared.codec import FEATURE_SCALE, direct_profile, dynamics
+from thinvoice_shared.codec import FEATURE_SCALE, dynamics
+from thinvoice_shared.codec.direct import DirectProfile
 from thinvoice_shared.errors import InputError, ThinvoiceError
 from thinvoice_train import phonetics
 from thinvoice_train.acoustics.baum_welch import Acoustics, aligned
 from thinvoice_train.acoustics.dynamics import dynamics_network
 from thinvoice_train.acoustics.lessons import Lesson
 from thinvoice_train.acoustics.targets import STEP
+from thinvoice_train.articulation import train_articulation
 from thinvoice_train.calibration import Heard, calibrate
 from thinvoice_train.corpora import Problem, Report, Utterance
 from thinvoice_train.extraction import Shard
@@ -34,7 +37,7 @@ from thinvoice_train.recipes.words import train_words
 
 SEARCH = {
     "words": SearchSettings(language_weight=12, grammar_word_cost=60, grammar_beam=400),
-    "phones": SearchSettings(language_weight=7, beam=100, grammar_beam=200),
+    "phones": SearchSettings(language_weight=4.5, word_cost=2, beam=90, grammar_beam=200, most_tokens=6000),
     "tandem": SearchSettings(language_weight=7, beam=100, grammar_beam=200),
 }
 """Chosen on held-out English speech, for each kind of features."""
@@ -45,8 +48,6 @@ _ARTICULATION_LESSONS = 12
 class Trained:
     model: Model
     trees: dict[str, Any]
-    steps: Path
-    """The run's folder. It can be deleted once the model is saved."""
 
 
 def sayable(utterances: Sequence[Utterance], pronouncer: Pronouncer, report: Report) -> list[Utterance]:
@@ -63,83 +64,84 @@ def sayable(utterances: Sequence[Utterance], pronouncer: Pronouncer, report: Rep
     return [each for each in utterances if causes.keys().isdisjoint(each.words or ())]
 
 
-def train(
-    material: Material, recipe: Recipe, pronouncer: Pronouncer, ngram: NGram | None, cache: Path, executor: Executor,
-    report: Report, say: Callable[[str], None], dev: Sequence[Shard] = (),
-) -> Trained:  # fmt: skip
-    """`dev` joins the held-out speakers for calibration, and alone calibrates words."""
+def start_run(
+    material: Material, recipe: Recipe, pronouncer: Pronouncer, cache: Path, executor: Executor,
+    say: Callable[[str], None], report: Report,
+) -> Run:  # fmt: skip
+    """The run's folder is named by all that shapes the acoustic model, so its steps cannot be stale."""
     if not material.training:
         raise InputError("no utterance is left to train on")
-    vocabulary = sorted({word for each in material.training for word in each.words or ()})
-    if recipe.units == "words":  # a word that only held-out speakers say gets no model
-        pronouncer = Pronouncer(Lexicon({word: pronouncer(word) for word in vocabulary}))
+    spoken = {
+        word: pronouncer(word)
+        for word in sorted({word for each in material.training for word in each.words or ()})
+    }
     settings = replace(recipe, noise=None, lexicon=None, texts=(), arpa=None)
-    spoken = {word: pronouncer(word) for word in vocabulary}
     key = hashlib.sha256(repr((settings, material.digest(), spoken)).encode())
-    folder = cache / f"run-{key.hexdigest()[:16]}"
+    folder = cache.absolute() / f"run-{key.hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)
-    run = Run(
+    # A word that only held-out speakers say gets no word model.
+    pronouncer = Pronouncer(Lexicon(spoken)) if recipe.units == "words" else replace(pronouncer, extra=spoken)
+    direct = (
+        DirectProfile(_direct_thresholds(material.copies[-1], recipe.levels))
+        if recipe.profile == "direct"
+        else None
+    )
+    return Run(
         recipe,
         folder,
         executor,
         frozenset(each.id for each in material.training),
-        replace(pronouncer, extra=spoken),
+        pronouncer,
         say,
+        report,
+        direct,
     )
 
-    thresholds, trees = None, {}
-    network = dynamics_network(1 if recipe.units == "words" else STEP)
-    if recipe.profile == "direct":
-        thresholds = _direct_thresholds(material.copies[-1], recipe.levels)
-        run, network = replace(run, direct=direct_profile(thresholds)), Network(len(thresholds))
-    articulation = None
+
+def train(run: Run, material: Material, ngram: NGram | None = None, dev: Sequence[Shard] = ()) -> Trained:
+    """`dev` joins the held-out speakers for calibration, and alone calibrates words."""
+    recipe, trees, articulation = run.recipe, {}, None
     if recipe.units == "words":
+        network = Network(len(run.direct.thresholds)) if run.direct else dynamics_network(step=1)
         acoustics, search = train_words(run, material.copies, network), SEARCH["words"]
     else:
-        network, acoustics, lessons, trees = _train_phones(run, material.copies, network)
+        network, acoustics, lessons, trees = _train_phones(run, material.copies)
         search = SEARCH["tandem" if recipe.network else "phones"]
-        if phonetics.is_arpabet(acoustics.hmms.units):
-            from thinvoice_train.articulation import train_articulation
-
-            labelled = (
-                (each.observations, states)
-                for each, states in aligned(acoustics, spread(lessons, _ARTICULATION_LESSONS))
-            )
-            articulation = run.once(
-                "articulation",
-                lambda: train_articulation(labelled, acoustics.hmms, logits=bool(recipe.network)),
-            )
-    for name in acoustics.misfits:
-        report(Problem(name, "is too short for its transcript, or does not sound like it"))
-
-    profiles = ("direct",) if run.direct else ("standard", "low")
+        articulation = run.once("articulation", lambda: _train_articulation(acoustics, lessons, recipe))
     model = Model(
-        "",
-        profiles,
-        network,
-        acoustics.mixtures,
-        acoustics.hmms,
-        pronouncer,
-        ngram,
-        articulation,
-        search,
-        direct_thresholds=thresholds,
+        name="",
+        profiles=("direct",) if run.direct else ("standard", "low"),
+        network=network,
+        emissions=acoustics.mixtures,
+        hmms=acoustics.hmms,
+        pronouncer=replace(run.pronouncer, extra={}),
+        ngram=ngram,
+        articulation=articulation,
+        search=search,
+        direct_thresholds=run.direct.thresholds if run.direct else None,
     )
-    held = frozenset(material.held_out)
-    held_out, given = (
-        [*_heard(run, shards, wanted)]
-        for shards, wanted in (([each for copy in material.copies[:2] for each in copy], held), (dev, None))
-    )
-    return Trained(
-        replace(model, calibration=calibrate(model, given or held_out, held_out + given)), trees, folder
-    )
+    held_out = _heard(run, [shard for copy in material.copies[:2] for shard in copy], material.held_out)
+    given = _heard(run, dev, [each for shard in dev for each in shard.utterances])
+    return Trained(replace(model, calibration=calibrate(model, given or held_out, held_out + given)), trees)
+
+
+def _train_articulation(
+    acoustics: Acoustics, lessons: Sequence[Lesson], recipe: Recipe
+) -> Articulation | None:
+    """Only ARPAbet phones have a table of their gestures."""
+    if not phonetics.is_arpabet(acoustics.hmms.units):
+        return None
+    examples = aligned(acoustics, spread(lessons, _ARTICULATION_LESSONS))
+    labelled = ((example.observations, states) for example, states in examples)
+    return train_articulation(labelled, acoustics.hmms, logits=recipe.network is not None)
 
 
 def _train_phones(
-    run: Run, copies: Sequence[Sequence[Shard]], network: Network
+    run: Run, copies: Sequence[Sequence[Shard]]
 ) -> tuple[Network, Acoustics, list[Lesson], dict[str, Any]]:
     """With a network, these mixtures only align for it, and hear clean speech. Without, they hear the last copy."""
-    recipe, trees = run.recipe, {}
+    recipe, network = run.recipe, dynamics_network(STEP)
+    trees: dict[str, Any] = {}
     hmms = triphones.phone_hmms(run.pronouncer.lexicon.phones)
     lessons = run.lessons("dynamics", copies[0 if recipe.network else -1], network, hmms)
     model = triphones.train_monophones(run, hmms, lessons)
@@ -147,6 +149,7 @@ def _train_phones(
         model, trees = run.once("tied", lambda: triphones.tie(run, model, lessons))
     components = triphones.COMPONENTS if recipe.network else recipe.components or triphones.COMPONENTS
     model = run.grow("mixtures", model, lessons, components, passes=1 if recipe.network else 2)
+    run.screen(model, lessons)
     if recipe.network:
         network, model, lessons = tandem.train_tandem(run, model, lessons, copies, recipe.network)
     return network, model, lessons, trees
@@ -157,16 +160,15 @@ def _direct_thresholds(shards: Sequence[Shard], levels: int) -> np.ndarray:
     return Quantiser.fit(np.concatenate(features), levels).thresholds
 
 
-def _heard(run: Run, shards: Sequence[Shard], wanted: frozenset[Utterance] | None) -> list[Heard]:
-    """The wanted utterances, or all, whose words the model can say."""
+def _heard(run: Run, shards: Sequence[Shard], utterances: Sequence[Utterance]) -> list[Heard]:
+    """Those of the utterances whose words the model can say, as the server would get them."""
+    wanted = set(sayable(utterances, run.pronouncer, lambda problem: None))
     return [
         Heard(
             utterance.words or (), run.direct.round_trip(statics / FEATURE_SCALE) if run.direct else statics
         )
         for shard in shards
-        if wanted is None or wanted.intersection(shard.utterances)
+        if wanted.intersection(shard.utterances)
         for utterance, statics in zip(shard.utterances, shard.load(), strict=True)
-        if (wanted is None or utterance in wanted)
-        and len(statics)
-        and sayable([utterance], run.pronouncer, lambda problem: None)
+        if utterance in wanted and len(statics)
     ]

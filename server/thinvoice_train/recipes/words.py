@@ -18,6 +18,7 @@ def train_words(run: Run, copies: Sequence[Sequence[Shard]], network: Network) -
     hmms = HmmSet.untied(lengths, skips=False)
     by_copy = [run.lessons(f"copy {index}", shards, network, hmms) for index, shards in enumerate(copies)]
     model = run.reestimate("flat start", flat_start(hmms, sample(by_copy[0])), by_copy[0], passes=8)
+    run.screen(model, by_copy[0])
     lessons = [lesson for copy in by_copy for lesson in copy]
     model = run.reestimate("words", model, lessons, passes=1)
     return run.grow("words", model, lessons, run.recipe.components or COMPONENTS)

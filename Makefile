@@ -1,0 +1,55 @@
+# Every target installs what it needs into .venv first.
+PYTHON ?= python3
+BIN := .venv/bin
+BENCHMARKS := client payload scoring language
+
+.PHONY: demo test test-slow lint stubs bench load client-wheel english
+
+demo: .venv/server
+	$(BIN)/thinvoice transcribe examples/audio/dictation.flac
+	$(BIN)/thinvoice transcribe examples/audio/home.flac --grammar examples/grammars/home.jsgf --json
+
+test: .venv/dev
+	$(BIN)/pytest -q
+
+# These need THINVOICE_DATA, root or other programs, and skip with a reason without them.
+test-slow: .venv/network
+	$(BIN)/pytest -q -m slow -rs
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/stubs.py --check
+
+stubs: .venv/dev
+	$(BIN)/python scripts/stubs.py
+
+bench: .venv/dev
+	for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || exit; done
+	$(BIN)/python -m tests.bench.compare $(ARGS)
+
+load: .venv/dev
+	for name in load.latency load.memory bench.cuts bench.link; do $(BIN)/python -m tests.$$name || exit; done
+
+client-wheel: .venv/dev
+	$(BIN)/python scripts/client_wheel.py
+
+# The bundled model's recipe, on the corpora under THINVOICE_DATA.
+CORPORA = $(or $(THINVOICE_DATA),$(error set THINVOICE_DATA))/corpora
+english: .venv/network
+	$(BIN)/thinvoice train $(CORPORA)/an4-train $(CORPORA)/commands-train $(CORPORA)/read-train \
+		--units triphones --network --text $(CORPORA)/read-text.txt.gz --noise $(CORPORA)/noise/train \
+		--dev $(CORPORA)/read-dev --out build/en
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/server .venv/dev: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[$(@F)]'
+	touch $@
+
+.venv/network: .venv/dev
+	$(BIN)/pip install --quiet --editable '.[network]' torch==2.13.0
+	touch $@
