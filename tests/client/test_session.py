@@ -9,16 +9,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
 import pytest
 
 from tests.proxy import Proxy
 from thinvoice import AsyncClient, Client, Grammar, LinkPolicy, Packet, Request
-from thinvoice_shared import transport, wire
+from thinvoice_shared import codec, transport, wire
 from thinvoice_shared.errors import BusyError, InputError, LimitError, LinkError
 from thinvoice_shared.results import Alternative, Ending, Result, Resume, Word
 from thinvoice_shared.v1 import recognizer_pb2 as pb
 from thinvoice_shared.v1 import recognizer_pb2_grpc
 
+THRESHOLDS = ((-0.1, 0.0, 0.3),) * 39
 QUICK = LinkPolicy(give_up=10.0, longest_pause=0.002)
 
 
@@ -28,6 +30,11 @@ class Toy(recognizer_pb2_grpc.RecognizerServicer):
     def __init__(self, *mishaps):
         self.mishaps = list(mishaps)
         self.configs = []
+
+    def ListModels(self, request, context):
+        return pb.ListModelsResponse(
+            models=[wire.model_to_message(wire.ModelInfo("toy", "1", ("direct",), THRESHOLDS))]
+        )
 
     def StreamingRecognize(self, requests, context):
         config = next(requests).config
@@ -204,6 +211,13 @@ def test_a_large_grammar_is_named_first_and_sent_when_unknown():
 def test_a_grammar_past_the_message_limit_is_refused_before_it_is_sent():
     with running(Toy()) as address, pytest.raises(LimitError):
         recognise(address, "a", request=Request(grammar=Grammar("a" * 5_000_000)))
+
+
+def test_the_direct_profile_takes_its_thresholds_from_the_server():
+    toy = Toy()
+    with running(toy) as address:
+        recognise(address, "a", request=Request(profile="direct"))
+    assert toy.configs[0].profile_id == codec.direct_profile(np.array(THRESHOLDS)).id
 
 
 def test_a_cold_resume_is_reported():
