@@ -1,4 +1,4 @@
-"""Speech to text over Wyoming, Home Assistant's protocol. Audio stops here; only features go on to the server.
+"""Speech to text over Wyoming, Home Assistant's protocol. Audio stops here; only features go on.
 
     describe                                           ─▶ info
     [transcribe]  audio-start  audio-chunk…  audio-stop ─▶ transcript

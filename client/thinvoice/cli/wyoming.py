@@ -47,8 +47,8 @@ def _host_and_port(text: str) -> tuple[str, int]:
 @security_options
 @seconds_option("--give-up", 15.0, "Fail a command after this long without progress.")
 def wyoming(
-    *, listen: tuple[str, int], model: str, language: str, grammar: Grammar | None, min_confidence: float | None,
-    profile: str, server: str | None, security: Security, give_up: float,
+    *, listen: tuple[str, int], model: str, language: str, grammar: Grammar | None,
+    min_confidence: float | None, profile: str, server: str | None, security: Security, give_up: float,
 ) -> None:  # fmt: skip
     """Be Home Assistant's speech-to-text service."""
     if find_spec("wyoming") is None:

@@ -1,7 +1,7 @@
 """Two passes of the decoder.
 
-The first searches the transcript's words, with any pronunciation and optional pauses. The second searches each
-*phrase*, the words between two pauses, in a graph whose "words" are the phones of those pronunciations.
+The first searches the transcript's words, with any pronunciation and optional pauses. The second searches
+each *phrase*, the words between two pauses, in a graph whose "words" are the phones of those pronunciations.
 
 The search places any text on any sound, so the fit is judged afterwards. A word's *strain* is its misfit as a
 share of what states picked at random would have had over the same steps.
@@ -131,7 +131,8 @@ def _doubts(hypothesis: Hypothesis, chance: np.ndarray, step: Frames, most_strai
     allowed = most_strain * np.array([chance[word.start // step : word.end // step].sum() for word in words])
     if (strain := (misfit.sum() + hypothesis.pause_misfit) / chance.sum()) > most_strain:
         raise InputError(
-            f"the recording does not sound like its transcript; if that is right, raise --max-strain above {strain:.2f}"
+            f"the recording does not sound like its transcript; "
+            f"if that is right, raise --max-strain above {strain:.2f}"
         )
     together = np.ones(min(len(words), _WORDS_JUDGED_TOGETHER))
     strained = np.convolve(np.convolve(misfit - allowed, together, "valid") > 0, together) > 0

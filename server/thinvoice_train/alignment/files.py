@@ -16,7 +16,7 @@ _NOT_IN_CTM_FIELDS = re.compile(r"[\s%]|^;")
 
 
 def write(folder: Path, utterance: Utterance, alignment: Alignment) -> None:
-    """A TextGrid keeps the recording's clock, for Praat. CTM counts from the utterance's start, as Kaldi's does."""
+    """A TextGrid keeps the recording's clock, for Praat. CTM counts from the utterance's start."""
     path = folder / f"{_escape(_NOT_IN_FILE_NAMES, utterance.id)}.TextGrid"
     try:
         path.touch(exist_ok=False)  # two ids may differ only in case, and the file system may not

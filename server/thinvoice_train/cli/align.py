@@ -22,7 +22,7 @@ from thinvoice_train.alignment.aligner import MOST_STRAIN, Aligner, Alignment
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.folders import claim
 from thinvoice_train.corpora import Problem, Report, Utterance, by_recording, read_corpus
-from thinvoice_train.corpora.recordings import AUDIO_SUFFIXES
+from thinvoice_train.corpora.recordings import AUDIO_SUFFIXES, audio_files
 from thinvoice_train.workers import cores, in_order
 
 _PATH = click.Path(path_type=Path)
@@ -38,7 +38,7 @@ strain_option = click.option(
     "--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the results."
 )
 @click.option("--text", metavar="WORDS", help="What the recording says.")
-@click.option("--transcript", type=FILE, help="The same, from a file.  [default: its .txt or .lab]")
+@click.option("--transcript", type=FILE, help="The same, from a file.  [default: its .lab or .txt]")
 @click.option("--model", "model_name", metavar="NAME_OR_DIR", default=DEFAULT_MODEL, show_default=True)
 @click.option("--pronunciations", type=FILE, help="In place of the model's, one a line: zoey Z OW IY.")
 @strain_option
@@ -50,8 +50,8 @@ def align(
 ) -> None:  # fmt: skip
     """Write TextGrid and CTM files with the times of words, phones and articulatory features.
 
-    DATA is one recording, or a corpus in any layout that `train` reads. A bad item is named and left out, and
-    the exit status is then 1.
+    DATA is one recording, a folder of recordings with a .lab or .txt file beside each, or a corpus in any
+    layout that `train` reads. A bad item is named and left out, and the exit status is then 1.
     """
     problems: list[Problem] = []
 
@@ -93,26 +93,41 @@ def _read(
     if text is not None and transcript:
         raise click.UsageError("give --text or --transcript, not both")
     if text is not None or transcript or data.suffix.lower() in AUDIO_SUFFIXES:
-        corpus = [_lone_recording(data, text, transcript)]
+        if not data.is_file():
+            raise InputError(f"{data}: no such recording")
+        said = _words_in(transcript or _text_beside(data)) if text is None else tuple(words(text))
+        if said is None:
+            raise click.UsageError(f"give what {data} says, with --text or --transcript")
+        corpus = [Utterance(data.stem, data.stem, said, data.absolute())]
     else:
-        corpus = read_corpus(data, report, run_pipes=run_pipes)
+        corpus = _read_pairs(data, report) or read_corpus(data, report, run_pipes=run_pipes)
     for utterance in corpus:
         if not utterance.words:
             report(Problem(utterance.id, "has no transcript"))
     return [utterance for utterance in corpus if utterance.words]
 
 
-def _lone_recording(path: Path, text: str | None, transcript: Path | None) -> Utterance:
-    if not path.is_file():
-        raise InputError(f"{path}: no such recording")
-    if text is None:
-        transcript = transcript or next(filter(Path.is_file, map(path.with_suffix, (".txt", ".lab"))), None)
-        if transcript is None:
-            raise click.UsageError(f"give what {path} says, with --text or --transcript")
-    said = (
-        [word for line in read_sentences([transcript]) for word in line] if transcript else words(text or "")
-    )
-    return Utterance(path.stem, path.stem, tuple(said), path.absolute())
+def _read_pairs(folder: Path, report: Report) -> list[Utterance]:
+    """Recordings that have their texts beside them, as aligners' users keep them; none in another layout."""
+    if (folder / "wav.scp").exists():
+        return []
+    texts = {path: _text_beside(path) for path in audio_files(folder)}
+    corpus = []
+    for path, text in texts.items() if any(texts.values()) else ():
+        name = path.relative_to(folder.absolute()).with_suffix("").as_posix()
+        try:
+            corpus.append(Utterance(name, name, _words_in(text), path))
+        except InputError as error:
+            report(Problem(name, str(error)))
+    return corpus
+
+
+def _text_beside(recording: Path) -> Path | None:
+    return next(filter(Path.is_file, map(recording.with_suffix, (".lab", ".txt"))), None)
+
+
+def _words_in(path: Path | None) -> tuple[str, ...] | None:
+    return tuple(word for line in read_sentences([path]) for word in line) if path else None
 
 
 def _align_recording(

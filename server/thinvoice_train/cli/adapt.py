@@ -1,0 +1,71 @@
+"""`thinvoice adapt`."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+from threadpoolctl import threadpool_limits
+from tqdm import tqdm
+
+from thinvoice.cli.exits import report
+from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model
+from thinvoice_shared import jit
+from thinvoice_shared.errors import InputError, LimitError
+from thinvoice_shared.frames import to_seconds
+from thinvoice_train.adaptation import Adaptation
+from thinvoice_train.alignment.aligner import Aligner
+from thinvoice_train.alignment.features import features
+from thinvoice_train.cli.align import strain_option
+from thinvoice_train.cli.folders import claim
+from thinvoice_train.cli.train import TREES_FILE
+from thinvoice_train.corpora import Problem, by_recording, check
+from thinvoice_train.language.build import NOTICE_FILE
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=_PATH)
+@click.option("--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the model.")
+@click.option("--model", "model_name", metavar="NAME_OR_DIR", default=DEFAULT_MODEL, show_default=True)
+@strain_option
+@click.option("--run-pipes", is_flag=True, help="Run the shell commands that a corpus gives for its audio.")
+def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: float, run_pipes: bool) -> None:
+    """Fit a copy of a model to a speaker or a room.
+
+    DATA is a minute or more of transcribed speech, in any layout that `train` reads. Bad items are named and
+    left out.
+    """
+    model = Model.load(model_name)
+    claim(out)
+    utterances, problems = check(data, model.pronouncer, run_pipes=run_pipes)
+    for problem in problems:
+        _leave_out(problem)
+    jit.accelerate()
+    aligner, adaptation, lengths = Aligner(model, max_strain), Adaptation(model), []
+    with threadpool_limits(1):
+        for recording in tqdm(by_recording(utterances), "Adapting", disable=None, leave=False):
+            for utterance, statics in features(recording, model.codec(model.profiles[0]), _leave_out):
+                try:
+                    aligner(utterance.words or (), statics)  # a wrong transcript would teach wrong sounds
+                    adaptation.hear(utterance.words or (), statics)
+                    lengths.append(len(statics))
+                except (InputError, LimitError) as error:
+                    _leave_out(Problem(utterance.id, str(error)))
+        if not lengths:
+            raise InputError("no utterance is left to adapt to")
+        adapted = adaptation.adapted()
+    claim(out)
+    source = (
+        BUNDLED / model.name if model_name == model.name and (BUNDLED / model.name).is_dir() else model_name
+    )
+    for path in filter(Path.exists, (Path(source, NOTICE_FILE), Path(source, TREES_FILE))):
+        shutil.copyfile(path, out / path.name)
+    adapted.save(out)
+    click.echo(f"Adapted to {to_seconds(sum(lengths)):,.0f} s of speech in {len(lengths):,} utterances.")
+    click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")
+
+
+def _leave_out(problem: Problem) -> None:
+    report(str(problem))
