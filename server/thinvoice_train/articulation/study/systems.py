@@ -1,7 +1,7 @@
 """The systems that are compared. Each part is trained when first needed, and kept in the study's folder."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
@@ -18,6 +18,7 @@ from thinvoice_train.acoustics.baum_welch import by_state
 from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.mixtures import Family
+from thinvoice_train.acoustics.targets import BOTTLENECK
 from thinvoice_train.articulation import observation
 from thinvoice_train.articulation.structures import MANUAL, Edge
 from thinvoice_train.articulation.study.combinations import Combinations, all_costs
@@ -104,6 +105,17 @@ class Workshop:
         assert served is not None
         return Joint(served.dbn, lambda each: value_costs(each.observations, served.mixtures), served.product)
 
+    def with_phones(self, joint: Joint, frames_a_step: int = 1) -> System:
+        """The phone loop's values. For finer times it can search each frame, on evidence interpolated."""
+        dbn = self.phone_loop.dbn(1)
+
+        def search(evidence: np.ndarray) -> np.ndarray:
+            rise = np.diff(evidence, axis=0, append=evidence[-1:])
+            between = [evidence + rise * frame // frames_a_step for frame in range(frames_a_step)]
+            return dbn.values[dbn.viterbi(np.stack(between, axis=1).reshape(-1, dbn.states))]
+
+        return System(self.phone_evidence(joint), search)
+
     def phone_evidence(self, joint: Joint) -> Callable[[Speech], np.ndarray]:
         """For each state of the phone loop, that of the joint state with its values."""
         states = joint_states(joint.dbn, self.phone_loop.dbn(1).values)
@@ -119,6 +131,13 @@ class Workshop:
 
         observe = _observer(self._once(f"{kind} monophones", train))
         return lambda speech: _each_alone(0, states)(observe(speech))
+
+    def bottleneck_monophone_evidence(self) -> Callable[[Speech], np.ndarray]:
+        """The same with BTBN mixtures over the time-delay network's bottleneck."""
+        heard = [replace(each, dynamics=each.observations[:, :BOTTLENECK]) for each in self.speech]
+        (folder := self.folder / "bottleneck").mkdir(exist_ok=True)
+        evidence = Workshop(self.model, heard, folder).monophone_evidence("BTBN")
+        return lambda speech: evidence(replace(speech, dynamics=speech.observations))
 
     @property
     def has_logits(self) -> bool:

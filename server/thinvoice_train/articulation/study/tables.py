@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from thinvoice_server.acoustics.gestures import FEATURES
+from thinvoice_shared.frames import Frames
 from thinvoice_train import checkpoints
 from thinvoice_train.articulation import structures
 from thinvoice_train.articulation.structures import MANUAL, Edge
@@ -29,8 +30,9 @@ class Trial:
     references: Sequence[Reference]
     folder: Path
 
-    def measure(self, name: str, build: Callable[[], System | Joint]) -> Accuracy:
-        step = self.workshop.model.network.step
+    def measure(self, name: str, build: Callable[[], System | Joint], step: Frames = 0) -> Accuracy:
+        """For a system that labels the model's steps, unless another `step` is given."""
+        step = step or self.workshop.model.network.step
         return checkpoints.once(
             self.folder / f"{name}.step", lambda: measures.run(build(), self.references, step)
         )
@@ -89,9 +91,16 @@ class Trial:
             "BTBN, combinations": partial(shop.combinations, "BTBN"),
         }
         if shop.has_logits:
-            systems |= {"Network alone": shop.network_alone, "Network as evidence": shop.served}
+            systems |= {
+                "Network alone": shop.network_alone,
+                "Network as evidence (served)": shop.served,
+                "Network as evidence, phone bigram": lambda: shop.with_phones(shop.served()),
+            }
         for name, build in systems.items():
             yield name, self.measure(name, build)
+        if shop.has_logits:
+            name, step = "Network as evidence, phone bigram, every frame", shop.model.network.step
+            yield name, self.measure(name, lambda: shop.with_phones(shop.served(), step), step=1)
         aligned = [each for each in self.references if len(each.speech.states)]
         if aligned:
             outputs = [shop.values_of_state[each.speech.states] for each in aligned]
@@ -108,6 +117,7 @@ class Trial:
             "BTBN DBN, combinations": lambda: shop.phone_evidence(shop.combinations("BTBN")),
         }
         if shop.has_logits:
+            systems["BTBN monophones on the network"] = shop.bottleneck_monophone_evidence
             systems["DBN on the network"] = lambda: shop.phone_evidence(shop.served())
         yield from _head("System", "Bigram weight", "Phone errors")
         for name, build in systems.items():

@@ -1,0 +1,99 @@
+import re
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from tests.corpora import data_path
+from thinvoice_server.acoustics.evidence import FIRST_VALUE, VALUES
+from thinvoice_shared.errors import InputError
+from thinvoice_train.articulation.structures import MANNER, MANUAL, VOICING
+from thinvoice_train.articulation.study import measures
+from thinvoice_train.articulation.study.__main__ import study
+from thinvoice_train.articulation.study.combinations import Combinations
+from thinvoice_train.articulation.study.embedded import SLACK, realign
+from thinvoice_train.articulation.study.material import Reference, Speech, read_phones
+from thinvoice_train.articulation.study.phones import PhoneLoop
+from thinvoice_train.articulation.transitions import estimate_dbn
+from thinvoice_train.phonetics import feature_values
+
+
+def labels_of(**lengths):
+    phones = ["<sil>" if name == "silence" else name for name in lengths]
+    return np.repeat(feature_values(phones), list(lengths.values()), axis=0)
+
+
+def costs_for(labels):
+    costs = np.full((len(labels), VALUES), 80, np.int16)
+    np.put_along_axis(costs, labels + FIRST_VALUE[:-1], 0, axis=1)
+    return costs
+
+
+def test_features_change_out_of_step_within_their_slack():
+    canonical = labels_of(silence=3, N=8, T=8)
+    heard = canonical.copy()
+    heard[10, VOICING] = canonical[-1, VOICING]
+    heard[11:18, MANNER] = canonical[3, MANNER]
+    heard[2] = canonical[3]
+    expected = canonical.copy()
+    expected[10, VOICING] = heard[10, VOICING]
+    expected[11 : 11 + SLACK, MANNER] = heard[11, MANNER]
+    assert (realign(canonical, costs_for(heard)) == expected).all()
+
+
+def test_a_rare_combination_backs_off_to_the_product():
+    dbn = estimate_dbn(labels_of(silence=3, N=8, T=8), MANUAL)
+    product = Combinations(None, None, owners=np.array([0, 2])).product(dbn)
+    assert product.columns.tolist() == [[VALUES] * 6, [*(dbn.values[1] + FIRST_VALUE[:-1])], [VALUES + 1] * 6]
+
+
+def test_the_bigram_tells_apart_phones_that_share_their_values():
+    units = ["<sil>", "S", "SH", "IY", "UW"]
+
+    def path(*phones):
+        return np.concatenate([3 * units.index(phone) + np.array([0, 1, 1, 2]) for phone in phones])
+
+    loop = PhoneLoop.train(units, [path("<sil>", "S", "IY", "<sil>", "SH", "UW", "<sil>")] * 9)
+    dbn = loop.dbn(1)
+    said = dbn.values[path("<sil>", "SH", "UW", "<sil>", "S", "IY")]
+    evidence = (200 * (said[:, None] != dbn.values).any(axis=2)).astype(np.int16)
+    assert loop.phones(dbn.viterbi(evidence)) == ["SH", "UW", "S", "IY"]
+
+
+def test_accuracy_counts_frames_of_10_ms():
+    reference = Reference(Speech("one", None, None, None), ("S", "Z"), labels_of(S=3, Z=2))
+    result = measures.accuracy([labels_of(S=2, Z=1)], [reference], 2)
+    assert result.features.tolist() == [100, 100, 80, 100, 100, 100]
+    assert (result.all_right.count, result.all_right.total, result.combinations) == (4, 5, 2)
+
+
+def test_timed_phones_as_people_save_them(tmp_path):
+    path = tmp_path / "phones.ctm"
+    path.write_bytes(b"\xef\xbb\xbf;; a title\r\nu 1 0.00 0.29 sil\r\n\r\nu\t1\t0.29\t0.07\tah0\t0.9\r\n")
+    assert read_phones(path) == {"u": [(0, 29, "<sil>"), (29, 36, "AH")]}
+    for line in ("u 1 0.1 AH", "u 1 0 inf AH", "u 1 0 1 hello", "u 1 -1 1 AH"):
+        path.write_text(f"\n{line}\n")
+        with pytest.raises(InputError, match="line 2"):
+            read_phones(path)
+
+
+@pytest.mark.slow
+def test_the_study_at_toy_size(tmp_path):
+    source, corpus = data_path("corpora/read-dev"), tmp_path / "corpus"
+    corpus.mkdir()
+    (corpus / "audio").symlink_to(source / "audio")
+    timed = list(read_phones(source / "phones.ctm"))
+    for name in ("wav.scp", "text", "utt2spk", "phones.ctm"):
+        kept = timed[:6] if name == "phones.ctm" else timed[:12]
+        lines = (source / name).read_text().splitlines(keepends=True)
+        (corpus / name).write_text("".join(line for line in lines if line.split()[0] in kept))
+    arguments = [str(corpus), str(corpus), "--out", str(tmp_path / "out")]
+    first, again = (CliRunner().invoke(study, arguments, catch_exceptions=False).stdout for _ in range(2))
+    assert again == first, "even the times, since nothing is measured twice"
+
+    def all_six(system):
+        return float(re.search(rf"\| {system} \|(?:[^|]*\|){{7}} ([\d.]+)", first)[1])
+
+    assert all_six("Gaussian, manual edges") > all_six("Gaussian, independent") > all_six("Commonest value")
+    assert float(re.search(r"Gaussian monophones \| [\d.]+ \| ([\d.]+)", first)[1]) < 60
+    assert "Edges added" in (tmp_path / "out/edges.svg").read_text()
