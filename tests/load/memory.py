@@ -6,13 +6,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from tests.server.service.calls import DIGITS, calling, carrying, opening, packets_of, repeated
-from tests.server.service.running import eventually, serving
+from tests.server.service.running import eventually, heap_bytes, serving
 from thinvoice_shared.frames import to_frames
 from thinvoice_shared.request import Request
 from thinvoice_shared.transport import REPLAY_WINDOW
 
 KINDS = {"grammar": (DIGITS, "digits"), "dictation": (Request(), "dictation")}
-FLAGS = ("--metrics", "127.0.0.1:0", "--max-load", "1000")
+FLAGS = ("--metrics", "127.0.0.1:0", "--max-load", "1000", "--idle-timeout", "3600")
 
 
 def unbroken_speech(example):
@@ -36,13 +36,16 @@ def bytes_a_stream(server, request, example, streams):
     def open_more(calls, count):
         goal = server.metrics()["thinvoice_speech_seconds_total"] + count * (seconds - 0.5)
         for _ in range(count):
-            next(calls.enter_context(calling(server.address, opening(request), carrying(*speech))).responses)
+            call = calling(server.address, opening(request), carrying(*speech), timeout=None)
+            next(calls.enter_context(call).responses)
         eventually(lambda: server.metrics()["thinvoice_speech_seconds_total"] >= goal, within=600)
         return worker.memory_full_info().uss
 
     with ExitStack() as calls:
         before = open_more(calls, streams // 4)  # pays for what all streams share
-        return (open_more(calls, streams) - before) / streams
+        after = open_more(calls, streams)
+        assert server.metrics()["thinvoice_streams"] == streams + streams // 4
+    return (after - before) / streams
 
 
 def endless_speech(server, request, example, hours):
@@ -57,7 +60,7 @@ def endless_speech(server, request, example, hours):
                 if (sent := packet.end) >= end:
                     call.send(None)
             for final in response.results:
-                yield final, worker.memory_info().rss
+                yield final, heap_bytes(worker)
 
 
 def main():
@@ -72,9 +75,9 @@ def main():
                 f"{kind}: {bytes_a_stream(server, *KINDS[kind], options.streams) / 1e6:.3f} MB a live stream"
             )
         with serving(*FLAGS) as server:
-            memory = [rss / 1e6 for _, rss in endless_speech(server, *KINDS[kind], options.hours)]
+            memory = [heap / 1e6 for _, heap in endless_speech(server, *KINDS[kind], options.hours)]
         tenths = " ".join(f"{memory[len(memory) * n // 10 - 1]:.1f}" for n in range(1, 11))
-        print(f"{kind}: worker MB after each tenth of {options.hours:g} hours of speech: {tenths}")
+        print(f"{kind}: worker's heap in MB after each tenth of {options.hours:g} hours of speech: {tenths}")
 
 
 if __name__ == "__main__":

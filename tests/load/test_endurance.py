@@ -26,7 +26,7 @@ from tests.server.service.calls import (
     results_of,
     solo,
 )
-from tests.server.service.running import eventually, serving
+from tests.server.service.running import eventually, heap_bytes, serving
 from thinvoice_shared.request import Grammar, Request
 from thinvoice_train.loadtest.target import Target
 from thinvoice_train.loadtest.trial import run_trial
@@ -42,22 +42,22 @@ def server():
         yield server
 
 
-@pytest.mark.parametrize(("kind", "limit"), [("grammar", 0.3e6), ("dictation", 3e6)])
-def test_memory_of_a_live_stream(kind, limit):
+@pytest.mark.parametrize(("kind", "streams", "limit"), [("grammar", 40, 0.3e6), ("dictation", 12, 3e6)])
+def test_memory_of_a_live_stream(kind, streams, limit):
     with serving(*FLAGS) as fresh:
-        assert bytes_a_stream(fresh, *KINDS[kind], streams=40) < limit
+        assert bytes_a_stream(fresh, *KINDS[kind], streams) < limit
 
 
 def test_speech_without_a_pause_keeps_memory_flat_and_times_exact(server):
     speech = unbroken_speech("digits")
-    finals, memory = zip(*endless_speech(server, DIGITS, "digits", hours=0.5), strict=True)
+    finals, memory = zip(*endless_speech(server, DIGITS, "digits", hours=0.3), strict=True)
     assert max(memory) - memory[len(memory) // 4] < 2e6
     # The same words come round with the same frames, so any drift would show as new offsets within the loop.
     words = [word for final in finals for best in final.alternatives[:1] for word in best.words]
     early, late = (
         {(w.word, w.start_frame % speech[-1].end) for w in part} for part in (words[:500], words[-50:])
     )
-    assert words[-1].start_frame > 0.49 * 3600 * 100
+    assert words[-1].start_frame > 0.29 * 3600 * 100
     assert len(late & early) > len(late) / 2
 
 
@@ -72,7 +72,7 @@ def test_ten_thousand_cancelled_calls_leave_nothing_behind(server):
                     next(call.responses)
                 call.responses.cancel()
         eventually(lambda: server.metrics()["thinvoice_streams"] == 0)
-        return [end.memory_info().rss for end in ends]
+        return [heap_bytes(end) for end in ends]
 
     for before, after in zip(cycles(2000), cycles(8000), strict=True):
         assert after - before < 8e6

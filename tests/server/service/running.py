@@ -74,6 +74,12 @@ def serving(*flags, env=None, prefix=()):
                 process.kill()
 
 
+def heap_bytes(process):
+    """Resident memory but for mapped files, whose pages come in as a model is used."""
+    memory = process.memory_info()
+    return memory.rss - memory.shared
+
+
 def eventually(condition, within=15.0):
     """The condition's first true value."""
     deadline = time.monotonic() + within

@@ -25,7 +25,7 @@ from tests.server.service.calls import (
     solo,
     status_of,
 )
-from tests.server.service.running import eventually, serving
+from tests.server.service.running import eventually, heap_bytes, serving
 from thinvoice_server.service.address import Address
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.packet import Packet
@@ -147,11 +147,11 @@ def test_streams_past_the_limit_are_refused_and_idle_ones_give_way(strict):
 @pytest.mark.slow
 def test_a_client_that_does_not_read_is_held_back_and_then_dropped(strict):
     (worker,) = strict.workers()
-    before = worker.memory_info().rss
+    before = heap_bytes(worker)
     with calling(strict.address, opening(VERBOSE), carrying(*repeated(packets_of("commands"), 5000))):
         eventually(lambda: strict.metrics()["thinvoice_streams"] == 1)
         eventually(lambda: strict.metrics()["thinvoice_streams"] == 0, within=60)
-    assert worker.memory_info().rss - before < 30e6
+    assert heap_bytes(worker) - before < 30e6
 
 
 @pytest.mark.slow
