@@ -34,7 +34,8 @@ def install(folder, *requirements):
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_the_server_installs_from_git(tmp_path):
-    thinvoice = install(tmp_path, f"thinvoice[server] @ git+{ROOT.as_uri()}")
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")  # older pips insist on a host
+    thinvoice = install(tmp_path, f"thinvoice[server] @ {url}")
     done = thinvoice(*TRANSCRIBE)
     assert done.stdout == "yes\nleft\nstop\n", done.stderr
     for command in ("serve", "train", "evaluate"):
@@ -63,7 +64,7 @@ def test_the_client_wheel_is_small_and_works_on_the_oldest_dependencies(tmp_path
 
 def check_client(thinvoice, address):
     done = thinvoice(*TRANSCRIBE, "--server", address)
-    assert (done.stdout, done.stderr) == ("yes\nleft\nstop\n", "")
+    assert done.stdout == "yes\nleft\nstop\n", done.stderr
     assert "transcribe" in thinvoice("--help").stdout
     for arguments in (TRANSCRIBE, ["serve"], ["train", "data", "--out", "model"]):
         done = thinvoice(*arguments)

@@ -61,6 +61,8 @@ def server_options(keepalive: Keepalive = SERVER_KEEPALIVE) -> ChannelOptions:
     return [
         *_common_options(keepalive),
         ("grpc.keepalive_permit_without_calls", 1),
+        # Seconds that a call may wait to be picked up: compiling kernels can outlast the default 30.
+        ("grpc.server_max_unrequested_time_in_server", 600),
         ("grpc.http2.min_ping_interval_without_data_ms", 250),  # clients may choose a far shorter period
     ]
 

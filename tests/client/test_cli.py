@@ -135,7 +135,7 @@ def test_an_unreachable_server_has_its_own_status(cli):
 
 def test_without_an_address_it_runs_its_own_server(cli):
     done = cli("transcribe", "audio/commands.flac", "--grammar", "grammars/commands.jsgf")
-    assert (done.returncode, done.stdout, done.stderr) == (0, "yes\nleft\nstop\n", "")
+    assert (done.returncode, done.stdout) == (0, "yes\nleft\nstop\n")
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from thinvoice_shared.packet import Packet
 from thinvoice_shared.request import Request
 
 _LIVE_CHUNKS_A_SECOND = 50
+_LONG_WAIT = 5.0  # seconds
 
 
 @dataclass
@@ -30,6 +32,8 @@ class Batch:
     raw: RawFormat | None
     realtime: bool
     suppress_silence: bool
+    waiting_notice: str
+    """Said when the server is slow to accept a stream."""
     failed: bool = False
     """Whether any input was unusable, in whole or in part."""
 
@@ -81,6 +85,9 @@ class Batch:
         self, stream: Stream, source: Iterable[np.ndarray | Packet], printer: Printer, *, wait: bool
     ) -> None:
         fault = None
+        notice = threading.Timer(_LONG_WAIT, lambda: stream.accepted or report(self.waiting_notice))
+        notice.daemon = True
+        notice.start()
         stream.feed_in_background(source, wait=wait)
         try:
             for result in stream:
@@ -94,6 +101,8 @@ class Batch:
             if stream.accepted:
                 printer.end(stream, error)  # what was recognised before is not lost
             raise
+        finally:
+            notice.cancel()
         for span in stream.dropped:
             self._fail(f"{printer.name}: dropped the speech from {span.start:.2f} to {span.end:.2f} s")
         printer.end(stream, fault)

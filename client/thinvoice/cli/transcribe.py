@@ -117,7 +117,10 @@ def transcribe(
             server, security, policy = local.address, Security(), replace(policy, reconnect=False)
         assert server
         client = stack.enter_context(Client(server, security, policy))
-        batch = Batch(client, request, RawFormat.parse(raw) if raw else None, realtime, not keep_silence)
+        notice = "the first run compiles the recogniser; please wait" if local else f"waiting for {server}"
+        batch = Batch(
+            client, request, RawFormat.parse(raw) if raw else None, realtime, not keep_silence, notice
+        )
         if mic:
             batch.microphone(device, PRINTERS[format_name]("microphone", request, in_batch=False))
         for name in files:
