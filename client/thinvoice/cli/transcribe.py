@@ -117,7 +117,7 @@ def transcribe(
             server, security, policy = local.address, Security(), replace(policy, reconnect=False)
         assert server
         client = stack.enter_context(Client(server, security, policy))
-        notice = "the first run compiles the recogniser; please wait" if local else f"waiting for {server}"
+        notice = "starting the recogniser; a first run compiles it" if local else f"waiting for {server}"
         batch = Batch(
             client, request, RawFormat.parse(raw) if raw else None, realtime, not keep_silence, notice
         )
