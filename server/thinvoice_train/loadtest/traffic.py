@@ -6,6 +6,7 @@ own load.
 """
 
 import asyncio
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,6 +23,7 @@ from thinvoice_train.loadtest.clips import Clip
 from thinvoice_train.loadtest.target import Target
 
 STREAMING_RECOGNIZE = "/thinvoice.v1.Recognizer/StreamingRecognize"
+TICK: Seconds = 0.02
 PATIENCE: Seconds = 10.0
 """For the last answers, after a clip has been sent."""
 
@@ -37,7 +39,7 @@ class Observations:
     speech_latencies: list[tuple[Seconds, Seconds]] = field(default_factory=list)
     """End of speech to final received."""
     lateness: list[tuple[Seconds, Seconds]] = field(default_factory=list)
-    """Of our own sending."""
+    """Of our own clock."""
     audio_seconds: Seconds = 0.0
     sent_bytes: int = 0
     received_bytes: int = 0
@@ -73,15 +75,22 @@ class Traffic:
         return self._loop.time() - self._origin
 
     async def play(self, plays: Iterator[tuple[Seconds, Clip]]) -> None:
+        metronome = asyncio.create_task(self._keep_time())
         async with asyncio.TaskGroup() as streams:
             for start, clip in sorted(plays, key=lambda play: play[0]):
                 await self._wait_until(start)
                 streams.create_task(self._stream(start, clip))
+        metronome.cancel()
+
+    async def _keep_time(self) -> None:
+        """Ticks that depend on nothing but this process, so their lateness is not the server's."""
+        for tick in itertools.count():
+            await self._wait_until(moment := tick * TICK)
+            self.seen.lateness.append((moment, self._now - moment))
 
     async def _wait_until(self, moment: Seconds) -> None:
         if moment > self._now:
             await asyncio.sleep(moment - self._now)
-            self.seen.lateness.append((moment, self._now - moment))
 
     async def _stream(self, start: Seconds, clip: Clip) -> None:
         async with self._target.connect() as channel:
