@@ -1,91 +1,69 @@
 """Silence suppression: which frames to send, and when to say how much silence has passed.
 
-Missing speech costs far more than sending noise. The front end's flag finds the louder syllables, and
-already hangs over by 230 ms. In strong noise it misses the rest, so for a while after each flag a more
-sensitive test also counts. A stretch of sent frames, with a *lead-in* before it, is a *run*.
+Missing speech costs far more than sending noise. A small network gives the odds of speech. Fair odds make
+the detector *alert* for a while, and then poor odds suffice, which keeps weak syllables in noise. A stream
+starts alert. A stretch of sent frames, with a *lead-in* before it, is a *run*.
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
-from thinvoice.frontend.features import Features, Flags, Floats
+from thinvoice.frontend.features import Features, Flags
+from thinvoice.speech_classifier import STEP, Cues, log_odds
 from thinvoice_shared.frames import Frames, to_frames
 from thinvoice_shared.request import Timeouts
 
 LEAD_IN: Frames = 20
 LEAST_LEAD_IN: Frames = 5
 """A count waits this long, since speech that follows it cannot have its lead-in from before it."""
-HANG_OVER: Frames = 2
-FAINT_HANG_OVER: Frames = 20
+HANG_OVER: Frames = 16
+ALERT: Frames = 200
 
-SMOOTHING: Frames = 12
-MEMORY: Frames = 200
-"""Of the background, of the loudest speech, and of the last flag."""
-FAINTEST = 1.25
-"""In nepers of power over the background's minimum. Steady noise of any colour stays below it."""
-SPEECH_RANGE = 6.0
-"""What lies further below the loudest speech is its echo, or breath."""
+FAIR_ODDS, POOR_ODDS = -0.75, -2.0  # natural logarithms
+FAINT_ENERGY, MOST_DOUBT = 14.0, 2.0
+"""Speech is seldom this faint, about -50 dBFS. Each neper less raises the fair odds by one, up to a limit."""
 
 USUAL_TRAIL: Frames = 21
 """Most runs end at least this long after their last word."""
 COUNT_PERIOD: Frames = 6000
 
-# From the statics back to the log power of four broad bands, each a quarter of the mel scale.
-_COSINES = np.cos(np.pi * np.outer(np.arange(1, 13), np.arange(24) + 0.5) / 24) * 2 / 23
-_BANDS = np.vstack([_COSINES.reshape(12, 4, 6).mean(axis=2), np.ones(4)])
-
-
-class _Window:
-    """Combines each frame of (..., frames) with those before it. The first stands in for the past."""
-
-    def __init__(self, combine: np.ufunc, length: Frames) -> None:
-        self._combine = combine
-        self._length = length
-        self._earlier: Floats | None = None
-
-    def feed(self, new: Floats) -> Floats:
-        earlier = new[..., :1].repeat(self._length - 1, axis=-1) if self._earlier is None else self._earlier
-        joined = np.ascontiguousarray(np.concatenate([earlier, new], axis=-1))
-        self._earlier = joined[..., 1 - self._length :]
-        windows = as_strided(joined, (*new.shape, self._length), (*joined.strides, joined.itemsize))
-        return self._combine.reduce(windows, axis=-1)
-
 
 class _Hold:
-    """True from a true frame until `frames` after it."""
+    """True from a true step until `frames` after it."""
 
     def __init__(self, frames: Frames, *, at_start: bool = False) -> None:
-        self._frames = frames
-        self._until = frames if at_start else -1  # counted from the next frame
+        self._steps = frames // STEP
+        self._until = self._steps if at_start else -1  # counted from the next step
 
     def feed(self, flags: Flags) -> Flags:
         index = np.arange(len(flags))
-        until = np.maximum.accumulate(np.where(flags, index + self._frames, self._until))
+        until = np.maximum.accumulate(np.where(flags, index + self._steps, self._until))
         self._until = int(until[-1]) - len(flags)
         return until >= index
 
 
 class SpeechDetector:
-    """Says at once, for each frame, whether it is speech or its hang-over."""
+    """Says at once, for each frame, whether it is speech or its hang-over, by the last whole step."""
 
     def __init__(self) -> None:
-        self._smoothed = _Window(np.add, SMOOTHING)
-        self._background = _Window(np.minimum, MEMORY)
-        self._loudest = _Window(np.maximum, MEMORY)
-        self._alert = _Hold(MEMORY, at_start=True)
-        self._flag_hang_over = _Hold(HANG_OVER)
-        self._faint_hang_over = _Hold(FAINT_HANG_OVER)
+        self._cues = Cues()
+        self._alert = _Hold(ALERT, at_start=True)
+        self._hang_over = _Hold(HANG_OVER)
+        self._unfinished = Features.join([])
+        self._latest = np.zeros(1, bool)
 
     def feed(self, features: Features) -> Flags:
-        if not len(features):
-            return features.speech
-        # Rounded to integers, sums are exact, and so the same for any chunking.
-        bands = np.rint(np.einsum("fs,sb->bf", features.statics, _BANDS) * 256)
-        levels = self._smoothed.feed(bands) / (256 * SMOOTHING)
-        excess = (levels - self._background.feed(levels)).max(axis=0)
-        threshold = np.maximum(self._loudest.feed(excess) - SPEECH_RANGE, FAINTEST)
-        faint = (excess > threshold) & self._alert.feed(features.speech)
-        return self._flag_hang_over.feed(features.speech) | self._faint_hang_over.feed(faint)
+        first = len(self._unfinished)
+        joined = Features.join([self._unfinished, features])
+        whole = len(joined) // STEP * STEP
+        verdicts = np.concatenate([self._latest, self._judge(joined[:whole])]) if whole else self._latest
+        self._unfinished, self._latest = joined[whole:], verdicts[-1:]
+        return verdicts.repeat(STEP)[first + 1 : len(joined) + 1]
+
+    def _judge(self, features: Features) -> Flags:
+        odds = log_odds(self._cues.feed(features))
+        energy = features.statics[:, -1].reshape(-1, STEP).max(axis=1)
+        alert = self._alert.feed(odds > FAIR_ODDS + (FAINT_ENERGY - energy).clip(0, MOST_DOUBT))
+        return self._hang_over.feed(alert & (odds > POOR_ODDS))
 
 
 class CountSchedule:

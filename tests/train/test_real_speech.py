@@ -142,7 +142,8 @@ def test_ten_minutes_without_speech_give_nothing_and_spoil_nothing(listen, order
 
     encoder = Encoder(RATE)
     sent = sum(len(packet.payload) for packet in encoder.feed(idle) + encoder.finish())
-    assert sent < 900  # a hundredth of what speech takes
+    # Speech takes 82,000 bytes. This room has knocks in it, which are sent in case they begin a word.
+    assert sent < (5000 if kind == "room" else 900)
 
 
 def test_audio_cut_exactly_at_the_speech_keeps_its_first_and_last_words(listen):

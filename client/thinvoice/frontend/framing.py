@@ -25,7 +25,7 @@ class Framer:
 class Delay:
     """Gives each row of a stream together with the `rows` before it, which start as `fill`."""
 
-    def __init__(self, rows: int, columns: int, fill: float = 0.0) -> None:
+    def __init__(self, rows: int, columns: int, fill: float | Floats = 0.0) -> None:
         self._past = np.full((rows, columns), fill)
 
     def extend(self, new: Floats) -> Floats:
@@ -47,3 +47,13 @@ class Queue:
     def take(self, count: int) -> Floats:
         taken, self._rows = self._rows[:count], self._rows[count:]
         return taken
+
+
+def sliding(combine: np.ufunc, rows: Floats, length: int) -> Floats:
+    """Combine every `length` consecutive rows, by doubling. A sum needs a power of two."""
+    span = 1
+    while span < length:
+        step = min(span, length - span)
+        rows = combine(rows[:-step], rows[step:])
+        span += step
+    return rows

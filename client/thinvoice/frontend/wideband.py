@@ -17,7 +17,7 @@ import numpy as np
 from thinvoice.frontend import cepstrum
 from thinvoice.frontend.equaliser import Equaliser
 from thinvoice.frontend.features import Cepstra, Floats
-from thinvoice.frontend.framing import Delay, Framer, Queue
+from thinvoice.frontend.framing import Delay, Framer, Queue, sliding
 from thinvoice.frontend.gain import MeanMagnitude, WienerGain
 from thinvoice.frontend.hangover import Hangover
 
@@ -87,16 +87,6 @@ class _MinimumStatistics:
         self._smoothed = Delay(NOISE_MEMORY - 1, BANDS, fill=np.inf)
 
     def feed(self, power: Floats) -> Floats:
-        smoothed = _sliding(np.add, self._power.extend(power), NOISE_SMOOTHING) / NOISE_SMOOTHING
-        lowest = _sliding(np.minimum, self._smoothed.extend(smoothed), NOISE_MEMORY)
+        smoothed = sliding(np.add, self._power.extend(power), NOISE_SMOOTHING) / NOISE_SMOOTHING
+        lowest = sliding(np.minimum, self._smoothed.extend(smoothed), NOISE_MEMORY)
         return np.where(np.isinf(lowest), power, lowest * _MEAN_OVER_MINIMUM)
-
-
-def _sliding(combine: np.ufunc, rows: Floats, length: int) -> Floats:
-    """Combine every `length` consecutive rows, by doubling. A sum needs a power of two."""
-    span = 1
-    while span < length:
-        step = min(span, length - span)
-        rows = combine(rows[:-step], rows[step:])
-        span += step
-    return rows
