@@ -1,7 +1,7 @@
 # Every target installs what it needs into .venv first.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := client payload scoring language
+BENCHMARKS := client payload scoring language startup
 
 .PHONY: demo test test-slow lint stubs bench load client-wheel english
 
@@ -41,7 +41,7 @@ CORPORA = $(or $(THINVOICE_DATA),$(error set THINVOICE_DATA))/corpora
 english: .venv/network
 	$(BIN)/thinvoice train $(CORPORA)/an4-train $(CORPORA)/commands-train $(CORPORA)/read-train \
 		--units triphones --network --text $(CORPORA)/read-text.txt.gz --noise $(CORPORA)/noise/train \
-		--dev $(CORPORA)/read-dev --out build/en
+		--dev $(CORPORA)/read-dev --dev $(CORPORA)/commands-dev --dev $(CORPORA)/other-words-dev --out build/en
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

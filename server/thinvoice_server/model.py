@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -78,7 +79,7 @@ class Model:
         if not isinstance(self.emissions, BtbnMixtures):
             raise ModelError("only models of BTBN mixtures can be saved; Gaussian ones are baselines")
         save_language(folder, self.pronouncer, self.ngram)
-        parts = {
+        parts: dict[str, Network | BtbnMixtures | HmmSet | Articulation | None] = {
             "network": self.network,
             "emissions": self.emissions,
             "hmms": self.hmms,
@@ -100,11 +101,10 @@ class Model:
             "search": asdict(self.search),
             "calibration": asdict(self.calibration),
             "network": self.network.describe(),
+            "checksums": checksums(folder),
         }
-        digest = hashlib.sha256(json.dumps(description).encode())
-        for path in sorted(folder.glob("*.safetensors")):
-            digest.update(path.read_bytes())
-        text = json.dumps({"id": digest.hexdigest()[:32]} | description, indent=1, ensure_ascii=False)
+        digest = hashlib.sha256(json.dumps(description).encode()).hexdigest()[:32]
+        text = json.dumps({"id": digest} | description, indent=1, ensure_ascii=False)
         (folder / DESCRIPTION_FILE).write_text(text + "\n", encoding="utf-8")
 
     @classmethod
@@ -139,6 +139,8 @@ class Model:
             raise ModelError(
                 f"it has format {description['format']!r}, and this release reads {FORMAT_VERSION}; upgrade"
             )
+        if differing := checksums(folder).items() ^ description["checksums"].items():
+            raise ModelError(f"{min(differing)[0]} is missing, damaged or of another model; copy it again")
         parts: dict[str, dict[str, np.ndarray]] = {}
         for key, array in load_tensors(folder / ACOUSTICS_FILE).items():
             part, name = key.split("/", 1)
@@ -175,3 +177,9 @@ class Model:
         if not model.profiles:
             raise ModelError("it lists no profile")
         return model
+
+
+def checksums(folder: Path) -> dict[str, int]:
+    return {
+        path.name: zlib.crc32(np.memmap(path, mode="r").data) for path in sorted(folder.glob("*.safetensors"))
+    }

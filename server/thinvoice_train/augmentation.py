@@ -116,7 +116,7 @@ class Augmentation:
         else:
             noise = random.standard_normal(length, np.float32)
             pole = random.uniform(0, 0.99)  # from white to nearly brown
-        return signal.lfilter(np.float32([1]), np.float32([1, -pole]), noise)
+        return signal.lfilter(np.ones(1, np.float32), np.array([1, -pole], np.float32), noise)
 
 
 def room_response(

@@ -52,7 +52,7 @@ def main():
     print(f"{shuffled:6.2f}  BTBN(2) by {lanes.SHUFFLE} shuffles, with the sums over mixtures")
     print(f"{plain:6.2f}  BTBN(2) by a plain loop, {plain / shuffled:.0f} times as long")
     print(
-        f"{gaussians:6.2f}  diagonal Gaussians by sgemm, without the sums; BTBN takes {shuffled / gaussians:.1f} times that"
+        f"{gaussians:6.2f}  diagonal Gaussians by sgemm, no sums; BTBN takes {shuffled / gaussians:.1f} times it"
     )
 
 

@@ -22,7 +22,7 @@ import psutil
 
 from tests.server.service.calls import packets_of
 from thinvoice_server import recognition
-from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, DESCRIPTION_FILE, Model
+from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, DESCRIPTION_FILE, Model, checksums
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_server.tensors import load_tensors, save_tensors
 from thinvoice_shared.errors import ThinvoiceError
@@ -113,6 +113,9 @@ def damage(folder, chance):
     name = chance.choice(sorted(tensors))
     done, tensors[name] = damage_array(tensors[name], chance)
     save_tensors(copy, tensors)
+    description = json.loads((folder / DESCRIPTION_FILE).read_text())
+    (folder / DESCRIPTION_FILE).unlink()  # a link to the original
+    (folder / DESCRIPTION_FILE).write_text(json.dumps(description | {"checksums": checksums(folder)}))
     return f"{victim.name}: {name} {done}"
 
 

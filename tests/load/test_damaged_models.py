@@ -1,9 +1,21 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
 
 from tests.server.service.calls import EXAMPLES
+from thinvoice_server.model import ACOUSTICS_FILE, BUNDLED, DEFAULT_MODEL, Model
+from thinvoice_shared.errors import ModelError
+
+
+def test_one_flipped_bit_is_noticed(tmp_path):
+    path = shutil.copytree(BUNDLED / DEFAULT_MODEL, tmp_path / "copy") / ACOUSTICS_FILE
+    contents = bytearray(path.read_bytes())
+    contents[len(contents) // 2] ^= 1
+    path.write_bytes(contents)
+    with pytest.raises(ModelError, match=f"{ACOUSTICS_FILE} is missing, damaged"):
+        Model.load(path.parent)
 
 
 @pytest.mark.slow

@@ -85,7 +85,7 @@ class Batch:
         self, stream: Stream, source: Iterable[np.ndarray | Packet], printer: Printer, *, wait: bool
     ) -> None:
         fault = None
-        notice = threading.Timer(_LONG_WAIT, lambda: stream.accepted or report(self.waiting_notice))
+        notice = threading.Timer(_LONG_WAIT, lambda: None if stream.accepted else report(self.waiting_notice))
         notice.daemon = True
         notice.start()
         stream.feed_in_background(source, wait=wait)

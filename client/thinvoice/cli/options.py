@@ -41,7 +41,10 @@ def gathered(argument: str, *options: Decorator) -> Callable[[Callable[..., Any]
                 own = {name: values.pop(name) for name in inspect.signature(build).parameters}
                 return command(**values, **{argument: build(**own)})
 
-            return functools.reduce(lambda decorated, option: option(decorated), reversed(options), run)
+            decorated: Callable[..., Any] = run
+            for option in reversed(options):
+                decorated = option(decorated)
+            return decorated
 
         return decorate
 

@@ -97,7 +97,7 @@ class Tracker:
         return _gestures(np.concatenate(starts), np.concatenate(values), until)
 
     def _restart(self, frame: Frames) -> None:
-        self._last = self._dbn.start
+        self._last: np.ndarray = self._dbn.start
         self._hold(frame, np.empty((0, self._dbn.states), np.int16))
 
     def _hold(self, frame: Frames, scores: np.ndarray) -> None:

@@ -52,14 +52,14 @@ def score_plain(
     costs = np.empty((len(levels), len(states)), np.int16)
     for column, state in enumerate(states):
         for frame in range(len(levels)):
-            mixture = IMPOSSIBLE
+            mixture: int = IMPOSSIBLE
             for component in range(first_component[state], first_component[state + 1]):
-                total = np.int64(weights[component])
+                total = weights[component]
                 for variable in range(tables.shape[1]):
                     total += tables[
                         component, variable, table_entry(levels, frame, parents, component, variable, m)
                     ]
-                mixture = min(mixture, total) - np.int64(_LOG_ADD[min(abs(mixture - total), _WIDEST_GAP)])
+                mixture = min(mixture, total) - _LOG_ADD[min(abs(mixture - total), _WIDEST_GAP)]
             costs[frame, column] = mixture
     return costs
 

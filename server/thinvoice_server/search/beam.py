@@ -156,7 +156,7 @@ def _pass_tokens(
                     fresh = at_labels
 
                 slot = _find(slots, made, target, history)
-                token = np.int64(slots[slot])
+                token = slots[slot]
                 rival = NONE
                 if token == _UNSEEN:
                     if fresh == (room if state >= 0 else 2 * room if state == JUNCTION else 3 * room) - 1:
@@ -226,7 +226,7 @@ def _table_size(room: int) -> int:
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _find(slots: np.ndarray, tokens: np.ndarray, node: int, history: int) -> int:
+def _find(slots: np.ndarray, tokens: np.ndarray, node: int, history: int) -> np.uintp:
     """The slot that holds this token, or the free one that would: open addressing."""
     mask = np.uintp(len(slots) - 1)
     slot = np.uintp(np.int64(node) * 0x9E3779B1 + np.int64(history) * 0x85EBCA77 >> 12) & mask

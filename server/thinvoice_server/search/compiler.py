@@ -32,7 +32,7 @@ TARGET, COST, TARGET_STATE = range(3)
 
 
 class DecodingGraph(NamedTuple):
-    """What the beam search walks. A node's arcs come cheapest first, and most are pruned without a look at their target."""
+    """What the beam search walks. A node's arcs come cheapest first, and can be pruned on their own."""
 
     nodes: np.ndarray
     """int32 (nodes + 1, 3): FIRST_ARC, a label's word or a state's place, FINAL_COST."""
@@ -116,6 +116,7 @@ def _compile(
     entry_cost = np.zeros(len(unit), np.float32)
     says_word, says_pause = (unit == LABEL) & (word != PAUSE), (unit == LABEL) & (word == PAUSE)
     entry_cost[says_pause] = settings.pause_cost
+    entry_cost[(unit >= 0) & (unit < len(hmms.pauses))] = -settings.pause_bonus
     if look_ahead is None:
         entry_cost[says_word] = settings.grammar_word_cost
     else:

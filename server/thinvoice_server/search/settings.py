@@ -23,6 +23,8 @@ class SearchSettings:
     grammar_word_cost: float = 30.0
     """The same for a grammar, whose words otherwise come free."""
     pause_cost: float = 5.0
+    pause_bonus: float = 0.0
+    """For each step of a pause. Loud noise fits quiet consonants as well as it fits silence."""
     transition_weight: float = 1.0
     articulation_weight: float = 0.0
     """The share of the articulatory network's costs in a path's cost."""

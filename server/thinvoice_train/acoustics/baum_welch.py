@@ -112,7 +112,8 @@ def sample_states(
     """For each state, enough of its observations for `sizes` components, drawn evenly from all the lessons."""
     shares = _SAMPLE_PER_COMPONENT * sizes / np.maximum(model.occupancy, 1)
     drawn = list(in_order(executor, partial(_sample_group, model, shares), groups(lessons), ahead=4))
-    return by_state(*(np.concatenate(column) for column in zip(*drawn, strict=True)), model.hmms.states)
+    observations, states = map(np.concatenate, zip(*drawn, strict=True))
+    return by_state(observations, states, model.hmms.states)
 
 
 def by_state(observations: np.ndarray, states: np.ndarray, count: int) -> list[np.ndarray]:
@@ -132,8 +133,8 @@ def refit(model: Acoustics, family: Family, samples: Sequence[np.ndarray], sizes
     return replace(model, family=family, mixtures=family.fit(clusters))
 
 
-def groups(lessons: Sequence[Lesson], count: int = _GROUPS) -> list[Sequence[Lesson]]:
-    return [lessons[first::count] for first in range(min(count, len(lessons)))]
+def groups(lessons: Sequence[Lesson]) -> list[Sequence[Lesson]]:
+    return [lessons[first::_GROUPS] for first in range(min(_GROUPS, len(lessons)))]
 
 
 def _accumulate_group(model: Acoustics, lessons: Sequence[Lesson]) -> Accumulator:
@@ -171,5 +172,5 @@ def _sample_group(
         drawn.append((example.observations[chosen], states[chosen]))
     if not drawn:
         return lessons[0].load()[0].observations[:0], np.empty(0, np.int32)
-    observations, states = zip(*drawn, strict=True)
-    return np.concatenate(observations), np.concatenate(states)
+    observations, states = map(np.concatenate, zip(*drawn, strict=True))
+    return observations, states

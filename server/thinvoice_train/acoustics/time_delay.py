@@ -136,7 +136,7 @@ class _TimeDelay(nn.Module):
         final = np.repeat([unit_out[self.output], OUTPUT_UNIT], [BOTTLENECK, ARTICULATION_OUTPUTS])
         standardise = Layer.rounded(np.diag(given / deviation)[:, None], -mean * given / deviation)
         blocks = [
-            Block((standardise, *pair(*self.front, given, residual))),
+            Block((standardise, *pair(self.front[0], self.front[1], given, residual))),
             *(Block(pair(first, second, residual, residual), _BYPASS) for first, second in self.blocks),
             Block(pair(self.hidden, self.output, residual, np.tile(final, _STEPS_PER_OUTPUT))),
         ]

@@ -106,8 +106,9 @@ def grow(roots: Sequence[Node], questions: Sequence[Question], thresholds: Thres
         consider(root)
     for _ in range(thresholds.leaves - len(roots)):
         if queue:
-            _, _, node, node.question = heapq.heappop(queue)
-            answers = node.question.members[node.contexts[:, node.question.side]]
+            _, _, node, question = heapq.heappop(queue)
+            node.question = question
+            answers = question.members[node.contexts[:, question.side]]
             node.children = [Node(node.contexts[side], node.statistics[side]) for side in (~answers, answers)]
             for child in node.children:
                 consider(child)

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import sys
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -109,7 +110,7 @@ def train(
     """
     recipe = _recipe(**choices)
     _claim(out)
-    say = partial(tqdm.write, file=click.get_text_stream("stderr"))
+    say = partial(tqdm.write, file=sys.stderr)
     pool = cluster_executor(cluster) if cluster else local_executor(workers)
     with TemporaryDirectory() as scratch, threadpool_limits(1), pool as executor:
         corpora = _read(data, run_pipes)
@@ -125,13 +126,14 @@ def train(
             for shard in extract(each, clean, cache, executor, _name)[0]
         ]
         run = training.start_run(material, recipe, pronouncer, cache, executor, say, _name)
-        trained = training.train(run, material, ngram, given)
+        trained = training.train(run, material, ngram)
+        model = training.calibrated(trained.model, run, material, given)
         _claim(out)
         if (notice := Path(scratch) / NOTICE_FILE).exists():
             shutil.copyfile(notice, out / NOTICE_FILE)
         if trained.trees:
             (out / TREES_FILE).write_text(json.dumps(trained.trees, ensure_ascii=False), encoding="utf-8")
-        trained.model.save(out)
+        model.save(out)
         if not keep_steps:
             shutil.rmtree(run.folder)
         if material.held_out:

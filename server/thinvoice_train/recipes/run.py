@@ -31,6 +31,8 @@ from thinvoice_train.workers import in_order
 Outcome = TypeVar("Outcome")
 
 STEPS_PER_COMPONENT = 120
+_PAUSE_FACTOR = 12
+"""A pause holds every kind of noise, so its states get this many times the components."""
 _SAMPLED_LESSONS = 12
 
 
@@ -74,10 +76,8 @@ class Run:
             trained = model
             for _ in tqdm(range(passes), name.capitalize(), unit="pass", disable=None, leave=False):
                 trained = baum_welch.reestimate(trained, lessons, self.executor)
-            components = trained.mixtures.first_component[-1]
-            self.say(
-                f"{name}: {trained.hmms.states} states, {components} components, {trained.log_likelihood:.2f} nats a step"
-            )
+            sizes = f"{trained.hmms.states} states, {trained.mixtures.first_component[-1]} components"
+            self.say(f"{name}: {sizes}, {trained.log_likelihood:.2f} nats a step")
             return trained
 
         return self.once(name, make)
@@ -123,7 +123,9 @@ class Run:
             self.report(problem)
 
     def _refit(self, model: Acoustics, family: Family, lessons: Sequence[Lesson], most: int) -> Acoustics:
-        sizes = np.clip(model.occupancy // STEPS_PER_COMPONENT, 1, most).astype(int)
+        is_pause = model.hmms.owners[:, 0] < len(model.hmms.pauses)
+        limits = np.where(is_pause, _PAUSE_FACTOR * most, most)
+        sizes = np.clip(model.occupancy // STEPS_PER_COMPONENT, 1, limits).astype(int)
         return baum_welch.refit(
             model, family, baum_welch.sample_states(model, sizes, lessons, self.executor), sizes
         )

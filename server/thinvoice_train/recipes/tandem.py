@@ -13,7 +13,7 @@ from thinvoice_train.acoustics.targets import BOTTLENECK, LabelledShard, Network
 from thinvoice_train.extraction import Shard
 from thinvoice_train.recipes.run import Run, spread
 
-COMPONENTS = 2
+COMPONENTS = 4
 _SAMPLED_SHARDS = 24
 
 

@@ -38,7 +38,16 @@ from thinvoice_train.recipes.words import train_words
 SEARCH = {
     "words": SearchSettings(language_weight=12, grammar_word_cost=60, grammar_beam=400),
     "phones": SearchSettings(language_weight=4.5, word_cost=2, beam=90, grammar_beam=200, most_tokens=6000),
-    "tandem": SearchSettings(language_weight=7, beam=100, grammar_beam=200),
+    "tandem": SearchSettings(
+        language_weight=17,
+        word_cost=25,
+        pause_cost=10,
+        pause_bonus=8,
+        transition_weight=7,
+        beam=320,
+        grammar_beam=400,
+        word_beam_share=0.5,
+    ),
 }
 """Chosen on held-out English speech, for each kind of features."""
 _ARTICULATION_LESSONS = 12
@@ -98,9 +107,10 @@ def start_run(
     )
 
 
-def train(run: Run, material: Material, ngram: NGram | None = None, dev: Sequence[Shard] = ()) -> Trained:
-    """`dev` joins the held-out speakers for calibration, and alone calibrates words."""
-    recipe, trees, articulation = run.recipe, {}, None
+def train(run: Run, material: Material, ngram: NGram | None = None) -> Trained:
+    """The model's confidences are not calibrated yet."""
+    recipe, articulation = run.recipe, None
+    trees: dict[str, Any] = {}
     if recipe.units == "words":
         network = Network(len(run.direct.thresholds)) if run.direct else dynamics_network(step=1)
         acoustics, search = train_words(run, material.copies, network), SEARCH["words"]
@@ -120,9 +130,14 @@ def train(run: Run, material: Material, ngram: NGram | None = None, dev: Sequenc
         search=search,
         direct_thresholds=run.direct.thresholds if run.direct else None,
     )
+    return Trained(model, trees)
+
+
+def calibrated(model: Model, run: Run, material: Material, dev: Sequence[Shard] = ()) -> Model:
+    """`dev` joins the held-out speakers, and alone calibrates words: the language model may know their text."""
     held_out = _heard(run, [shard for copy in material.copies[:2] for shard in copy], material.held_out)
     given = _heard(run, dev, [each for shard in dev for each in shard.utterances])
-    return Trained(replace(model, calibration=calibrate(model, given or held_out, held_out + given)), trees)
+    return replace(model, calibration=calibrate(model, given or held_out, held_out + given))
 
 
 def _train_articulation(
