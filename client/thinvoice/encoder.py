@@ -72,10 +72,8 @@ class Encoder:
             return []
         self._finished = True
         rest = np.concatenate([self._resample_batch(), self._resampler.finish()])
-        packets = self._pack(
-            Features.join([self._front_end.feed(rest * FULL_SCALE), self._front_end.finish()])
-        )
-        return packets + self._packer.finish()
+        features = [self._front_end.feed(rest * FULL_SCALE)] if len(rest) else []
+        return self._pack(Features.join([*features, self._front_end.finish()])) + self._packer.finish()
 
     def _resample_batch(self) -> Floats:
         samples = np.concatenate([np.empty(0, np.float32), *self._batch])

@@ -42,19 +42,21 @@ class Cues:
         self._levels = self._levels or Delay(MEMORY, BANDS, fill=new[0])
         levels = self._levels.extend(new)
         before, after = levels[:-1], levels[1:]
-        background = sliding(np.minimum, (before + after) // 2, MEMORY)
+        background = sliding(np.minimum, np.floor((before + after) / 2), MEMORY)
         recent = [levels[MEMORY - age : len(levels) - age] for age in range(RECENT)]
         mean, change = (sliding(np.add, rows, MEMORY) for rows in (after, np.abs(after - before)))
-        relative = np.stack([*recent, mean // MEMORY, sliding(np.maximum, after, MEMORY)], axis=1)
+        relative = np.stack([*recent, np.floor(mean / MEMORY), sliding(np.maximum, after, MEMORY)], axis=1)
         relative -= background[:, None]
         flags = features.speech[STEP - 1 :: STEP, None] * CUE_SCALE
-        return np.concatenate([relative.reshape(len(new), -1), change // (MEMORY // 4), flags], axis=1)
+        return np.concatenate(
+            [relative.reshape(len(new), -1), np.floor(change * (4 / MEMORY)), flags], axis=1
+        )
 
 
 def log_odds(cues: Floats) -> Floats:
     """Of speech, for each step."""
     for weights, biases in _layers()[:-1]:
-        cues = np.maximum((cues @ weights + biases) // WEIGHT_SCALE, 0)
+        cues = np.maximum(np.floor((cues @ weights + biases) / WEIGHT_SCALE), 0)
     weights, biases = _layers()[-1]
     return (cues @ weights + biases)[:, 0] / (WEIGHT_SCALE * CUE_SCALE)
 

@@ -8,7 +8,7 @@ from tests.corpora import data_path
 from thinvoice.audio import read, resample
 from thinvoice.frontend import FRONT_ENDS, Features, cepstrum
 from thinvoice.frontend.advanced import FLAT_SPECTRUM
-from thinvoice.frontend.wideband import _sliding
+from thinvoice.frontend.framing import sliding
 from thinvoice_shared import jit
 
 ENERGY = 12
@@ -160,7 +160,7 @@ def test_the_first_mel_band_is_the_standards():
 def test_sliding_by_doubling_equals_sliding_plainly(combine, length):
     rows = np.random.default_rng(0).random((230, 4))
     plain = [combine.reduce(rows[start : start + length]) for start in range(len(rows) - length + 1)]
-    assert_allclose(_sliding(combine, rows, length), plain)
+    assert_allclose(sliding(combine, rows, length), plain)
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from thinvoice.frontend.features import Analyser, Features, Floats
+from thinvoice.frontend.framing import sliding
 from thinvoice_shared.frames import FRAMES_PER_SECOND, Frames
 
 OPENING: Frames = 40  # held back, once, to look for noise in; less than a packet
@@ -42,14 +43,15 @@ class FrontEnd:
         """The frames that mono `samples`, on the 16-bit scale and at `sample_rate`, complete."""
         samples = np.asarray(samples)
         self._samples += len(samples)
+        lead_in = np.empty(0)
         if not self._started:
             samples = self._recent = np.concatenate([self._recent, samples])
             if len(samples) < OPENING * self._shift:
                 return Features.join([])
-            self._start(samples[: OPENING * self._shift])
+            lead_in = self._start(samples[: OPENING * self._shift])
         tail = TAIL * self._shift
         self._recent = np.concatenate([self._recent, samples[-tail:]])[-tail:]
-        return self._analyse(samples)
+        return self._analyse(np.concatenate([lead_in, samples]) if len(lead_in) else samples)
 
     def finish(self) -> Features:
         """The remaining frames, up to the one in which the audio ends."""
@@ -60,12 +62,13 @@ class FrontEnd:
         if self._started:
             ending = ending[len(self._recent) :]
         else:
-            self._start(self._recent)
+            ending = np.concatenate([self._start(self._recent), ending])
         return self._analyse(ending)[:missing]
 
-    def _start(self, opening: Floats) -> None:
+    def _start(self, opening: Floats) -> Floats:
+        """The lead-in."""
         self._started, self._offset = True, float(opening.mean())
-        self._analyse(_lead_in(opening - self._offset, self._shift) + self._offset)
+        return _lead_in(opening - self._offset, self._shift) + self._offset
 
     def _analyse(self, samples: Floats) -> Features:
         batch = BATCH * self._shift
@@ -80,10 +83,11 @@ class FrontEnd:
 def _lead_in(opening: Floats, shift: int) -> Floats:
     """The quietest steady stretch of `opening`, or else an echo of its quietest moment, fainter still."""
     size, count = PIECE * shift, LEAD_IN // PIECE
-    opening = np.pad(opening, (0, max(0, count * size - len(opening))))
+    if len(opening) < count * size:
+        opening = np.pad(opening, (0, count * size - len(opening)))
     pieces = opening[: len(opening) // size * size].reshape(-1, size)
     power = np.square(np.diff(pieces)).sum(axis=1)  # differences, so that rumble does not count
-    loudest = np.lib.stride_tricks.sliding_window_view(power, count).max(axis=1)
+    loudest = sliding(np.maximum, power, count)
     first = int(loudest.argmin())
     if loudest[first] <= STEADY_RANGE * power.min():
         return pieces[first : first + count].ravel()
