@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import numpy as np
 
 from thinvoice_server.acoustics.articulation import Articulation
-from thinvoice_server.acoustics.btbn import BtbnMixtures
 from thinvoice_server.acoustics.evidence import Product, value_costs
 from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.acoustics.quantiser import Quantiser
@@ -31,13 +30,12 @@ def train_articulation(
     labels = values_of_state[states]
     dbn = estimate_dbn(with_every_phone(labels, hmms), MANUAL)
     gesture_of_state = joint_states(dbn, values_of_state)
-    mixtures: BtbnMixtures | None = None
-    if not logits:
-        mixtures = value_mixtures(Btbns(Quantiser.fit(observations, LEVELS)), observations, labels)
-    costs = value_costs(observations, mixtures)
-    return Articulation(
-        dbn, calibrate(Product.plain(dbn.values), costs, gesture_of_state[states]), mixtures, gesture_of_state
-    )
+    product = Product.plain(dbn.values)
+    if logits:  # a fit would only teach them the faults of these alignments
+        return Articulation(dbn, product, None, gesture_of_state)
+    mixtures = value_mixtures(Btbns(Quantiser.fit(observations, LEVELS)), observations, labels)
+    product = calibrate(product, value_costs(observations, mixtures), gesture_of_state[states])
+    return Articulation(dbn, product, mixtures, gesture_of_state)
 
 
 def with_every_phone(labels: np.ndarray, hmms: HmmSet) -> np.ndarray:
