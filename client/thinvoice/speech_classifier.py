@@ -14,7 +14,7 @@ import numpy as np
 
 from thinvoice.frontend import cepstrum
 from thinvoice.frontend.features import STATICS, Features, Floats
-from thinvoice.frontend.framing import Delay, sliding
+from thinvoice.frontend.framing import Delay
 from thinvoice_shared.frames import Frames
 
 STEP: Frames = 4
@@ -42,11 +42,15 @@ class Cues:
         self._levels = self._levels or Delay(MEMORY, BANDS, fill=new[0])
         levels = self._levels.extend(new)
         before, after = levels[:-1], levels[1:]
-        background = sliding(np.minimum, np.floor((before + after) / 2), MEMORY)
-        recent = [levels[MEMORY - age : len(levels) - age] for age in range(RECENT)]
-        mean, change = (sliding(np.add, rows, MEMORY) for rows in (after, np.abs(after - before)))
-        relative = np.stack([*recent, np.floor(mean / MEMORY), sliding(np.maximum, after, MEMORY)], axis=1)
-        relative -= background[:, None]
+        rows = np.concatenate([after, np.floor((before + after) / 2), np.abs(after - before)], axis=1)
+        # (steps, age, band) views, since with little audio a call costs more than the sums in it.
+        step, item = rows.strides
+        shape, strides = (3, len(new), MEMORY, BANDS), (BANDS * item, step, -step, item)
+        past, smoothed, changes = np.ndarray(shape, float, rows, (MEMORY - 1) * step, strides)
+        mean = np.floor(past.sum(axis=1, keepdims=True) / MEMORY)
+        relative = np.concatenate([past[:, :RECENT], mean, past.max(axis=1, keepdims=True)], axis=1)
+        relative -= smoothed.min(axis=1, keepdims=True)
+        change = changes.sum(axis=1)
         flags = features.speech[STEP - 1 :: STEP, None] * CUE_SCALE
         return np.concatenate(
             [relative.reshape(len(new), -1), np.floor(change * (4 / MEMORY)), flags], axis=1

@@ -71,7 +71,7 @@ def _scene(
 ) -> tuple[np.ndarray, Flags]:
     """Samples, and which frames are speech. Some scenes start in mid-word, and some have no background."""
     pieces, labels = [], []
-    corpus = corpora[random.integers(len(corpora))]
+    corpus = corpora[int(random.integers(len(corpora)))]
     for turn in range(random.integers(1, 3)):
         samples = corpus[random.integers(len(corpus))]
         flags = audible(samples)
