@@ -121,7 +121,7 @@ class Excerpt:
         for word in self.words:
             axes.axvspan(word.start, word.end, facecolor="0.93", edgecolor="0.5")
             fits = word.end - word.start >= 0.035 * max(4, len(word.word))
-            label = f"{word.word}\n{word.confidence:.2f}"
+            label = f"{word.word}\n{word.confidence:.2f}" if fits else word.word
             axes.text(
                 (word.start + word.end) / 2, 0.5, label, ha="center", va="center", size=8, clip_on=True,
                 parse_math=False, rotation=0 if fits else 90,
