@@ -6,7 +6,7 @@ BENCHMARKS := client payload scoring language startup
 .PHONY: demo test test-slow lint stubs bench load client-wheel english
 
 demo: .venv/server
-	$(BIN)/thinvoice transcribe examples/audio/dictation.flac
+	$(BIN)/thinvoice transcribe examples/audio/home.flac
 	$(BIN)/thinvoice transcribe examples/audio/home.flac --grammar examples/grammars/home.jsgf --json
 
 test: .venv/dev

@@ -16,6 +16,7 @@ from thinvoice_server.search.decoder import decode
 from thinvoice_shared.request import Grammar
 
 _TRIAL_UTTERANCES = 24
+_STRANGERS = 4
 _FALSE_REJECTS = 0.015
 """The share of right sentences that the threshold may turn into no-matches."""
 _PRIOR_PRECISION = 0.1
@@ -77,17 +78,24 @@ def _word_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequ
 def _sentence_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequence[float], bool]]:
     """Each trial's grammar lists two thirds of a few utterances' transcripts, so the rest are speech outside it.
 
-    Utterances of like length share a trial: they are the hardest to tell apart.
+    Some of those are listed with a word more, so that the speech is half a command.
+    Utterances of like length share a trial: they are the hardest to tell apart. A few others join
+    it, mostly long ones, as talk that was not meant for the recogniser.
     """
-    random = np.random.default_rng(0)
-    order = np.argsort(np.log([len(heard.words) for heard in speech]) + random.normal(0, 0.3, len(speech)))
+    random, lengths = np.random.default_rng(0), np.array([len(heard.words) for heard in speech])
+    by_length = lengths / lengths.sum()
+    order = np.argsort(np.log(lengths) + random.normal(0, 0.3, len(speech)))
     for first in tqdm(
         range(0, len(order), _TRIAL_UTTERANCES), "Sentence confidence", disable=None, leave=False
     ):
         trial = [speech[index] for index in order[first : first + _TRIAL_UTTERANCES]]
         phrases = sorted({" ".join(heard.words) for heard in trial})
-        listed = random.permutation(phrases)[: -(-2 * len(phrases) // 3)]
-        language = compile_language(model, Grammar("\n".join(listed), "phrases"))
-        for heard in trial:
+        listed, unlisted = np.split(random.permutation(phrases), [-(-2 * len(phrases) // 3)])
+        longer = [f"{phrase} {random.choice(phrases).split()[-1]}" for phrase in unlisted[::2]]
+        language = compile_language(model, Grammar("\n".join([*listed, *longer]), "phrases"))
+        for heard in [
+            *trial,
+            *(speech[index] for index in random.choice(len(speech), _STRANGERS, p=by_length)),
+        ]:
             if best := _best(model, language, heard):
                 yield best.evidence(), tuple(each.word for each in best.words) == heard.words

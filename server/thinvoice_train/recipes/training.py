@@ -39,11 +39,12 @@ SEARCH = {
     "words": SearchSettings(language_weight=12, grammar_word_cost=60, grammar_beam=400),
     "phones": SearchSettings(language_weight=4.5, word_cost=2, beam=90, grammar_beam=200, most_tokens=6000),
     "tandem": SearchSettings(
-        language_weight=17,
+        language_weight=18,
         word_cost=25,
         pause_cost=10,
         pause_bonus=8,
         transition_weight=7,
+        articulation_weight=1,
         beam=320,
         grammar_beam=400,
         word_beam_share=0.5,
