@@ -14,7 +14,7 @@ from contextlib import suppress
 from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import InputError
-from thinvoice_train.adaptation import Adaptation
+from thinvoice_train.adaptation.tuning import Adaptation
 from thinvoice_train.alignment.features import features
 from thinvoice_train.corpora import read_corpus, refuse
 from thinvoice_train.evaluation import decode, encode, score

@@ -13,7 +13,7 @@ from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model
 from thinvoice_shared import jit
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.frames import to_seconds
-from thinvoice_train.adaptation import Adaptation
+from thinvoice_train.adaptation.tuning import Adaptation
 from thinvoice_train.alignment.aligner import Aligner
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.align import strain_option
@@ -38,14 +38,15 @@ def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: flo
     left out.
     """
     model = Model.load(model_name)
+    adaptation = Adaptation(model)
     claim(out)
     utterances, problems = check(data, model.pronouncer, run_pipes=run_pipes)
     for problem in problems:
         _leave_out(problem)
     jit.accelerate()
-    aligner, adaptation, lengths = Aligner(model, max_strain), Adaptation(model), []
+    aligner, lengths = Aligner(model, max_strain), []
     with threadpool_limits(1):
-        for recording in tqdm(by_recording(utterances), "Adapting", disable=None, leave=False):
+        for recording in tqdm(by_recording(utterances), "Aligning", disable=None, leave=False):
             for utterance, statics in features(recording, model.codec(model.profiles[0]), _leave_out):
                 try:
                     aligner(utterance.words or (), statics)  # a wrong transcript would teach wrong sounds

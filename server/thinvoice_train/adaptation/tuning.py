@@ -1,0 +1,114 @@
+"""Tunes a gain and an offset for each unit of the time-delay network. Weights and mixtures stay as they are.
+
+The aim is the cross-entropy of the transcript's states, as Baum-Welch aligns them once, against
+
+    P(state | step) ∝ P(state) p(observation | state) ^ κ
+
+where p is the model's own mixture. P(state) is counted in the same speech, so that the network has nothing to
+gain from learning which sounds are common in it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import softmax
+from tqdm import tqdm
+
+from thinvoice_server.acoustics.btbn import BtbnMixtures
+from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
+from thinvoice_server.model import Model
+from thinvoice_shared.errors import InputError, ModelError
+from thinvoice_train.acoustics.forward_backward import Occupation, expect
+from thinvoice_train.acoustics.lessons import transcript_graph
+from thinvoice_train.adaptation.gradients import Trace, level_slopes
+
+_ACOUSTIC_SCALE = 0.2
+"""κ"""
+_EPOCHS = 4
+_LEARNING_RATE = 0.01
+_UPDATES_AT_FULL_RATE = 40
+"""With more the rate is lower, so that the updates' noise adds up to no more."""
+_STEPS_PER_UPDATE = 350
+_MOMENTUM, _SMOOTHING = 0.9, 0.99
+
+
+class Adaptation:
+    def __init__(self, model: Model) -> None:
+        if len(model.network.blocks) < 2 or not isinstance(model.emissions, BtbnMixtures):
+            raise ModelError(f"the model {model.name!r} has no network to adapt; train it with your speech")
+        self._model, self._mixtures = model, model.emissions
+        self._heard: list[tuple[np.ndarray, Occupation]] = []
+        self._occupancy = np.ones(model.hmms.states)
+        self._moments = np.zeros((3, self._mixtures.quantiser.dimensions))
+
+    def hear(self, words: Sequence[str], statics: np.ndarray) -> None:
+        model, hmms = self._model, self._model.hmms
+        graph = transcript_graph(
+            words, {word: hmms.spell(word, model.pronouncer(word)) for word in words}, hmms
+        )
+        observations = model.network(statics)
+        expectation = expect(graph, hmms, self._mixtures, observations, np.zeros((hmms.states, 3)))
+        if expectation is None:
+            raise InputError("the recording does not sound like its transcript")
+        self._heard.append((statics, expectation.occupation))
+        np.add.at(self._occupancy, expectation.occupation.state, expectation.occupation.weight)
+        observed = observations[:, : self._moments.shape[1]].astype(float)
+        self._moments += [(observed**power).sum(axis=0) for power in range(3)]
+
+    def adapted(self) -> Model:
+        """By Adam, at a rate that falls to nothing. An offset counts in its layer's RMS output."""
+        network, random = self._model.network, np.random.default_rng(0)
+        count = int(np.clip(self._moments[0, 0] // _STEPS_PER_UPDATE, 1, len(self._heard)))
+        batches = [
+            batch
+            for _ in range(_EPOCHS)
+            for batch in np.array_split(random.permutation(len(self._heard)), count)
+        ]
+        sizes = np.concatenate(
+            [
+                np.full(y.shape[1], np.sqrt(np.mean(np.square(y, dtype=float))))
+                for y, _ in self._backward(network, 0)
+            ]
+        )
+        rate = _LEARNING_RATE * min(1, _UPDATES_AT_FULL_RATE / len(batches)) ** 0.5
+        tuning, mean, square = np.zeros((3, 2, len(sizes)))
+        for done, batch in enumerate(tqdm(batches, "Adapting", disable=None, leave=False)):
+            gradient = np.zeros_like(tuning)
+            for index in batch:
+                gradient += np.hstack([((g * y).sum(0), g.sum(0)) for y, g in self._backward(network, index)])
+            mean += (1 - _MOMENTUM) * (gradient - mean)
+            square += (1 - _SMOOTHING) * (gradient**2 - square)
+            spread = np.sqrt(square / (1 - _SMOOTHING ** (done + 1))) + 1e-12
+            tuning -= rate * (1 - done / len(batches)) * mean / (1 - _MOMENTUM ** (done + 1)) / spread
+            network = _tuned(self._model.network, np.exp(tuning[0]), tuning[1] * sizes)
+        return replace(self._model, network=network, id="")
+
+    def _backward(self, network: Network, index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each layer's outputs for one utterance, and the cross-entropy's slopes there, up to a factor."""
+        statics, occupation = self._heard[index]
+        trace = Trace(network, statics)
+        scores = self._model.costs(trace.observations) * np.float32(-_ACOUSTIC_SCALE / COST_PER_NAT)
+        amounts = -softmax(scores + np.log(self._occupancy, dtype=np.float32), axis=1)
+        np.add.at(amounts, (occupation.step, occupation.state), occupation.weight)
+        slopes = level_slopes(self._mixtures, trace.observations, amounts)
+        # Levels have equal mass, so they rise as steeply as the observations are dense.
+        mean, square = self._moments[1:] / self._moments[0]
+        deviation = np.sqrt(square - mean**2 + 1)
+        density = np.exp(-0.5 * ((trace.observations[:, : len(mean)] - mean) / deviation) ** 2) / deviation
+        return list(trace.backward(slopes * density))[::-1]
+
+
+def _tuned(network: Network, gains: np.ndarray, offsets: np.ndarray) -> Network:
+    """Both run over the units of all layers in order."""
+    ends = np.cumsum([len(layer.bias) for block in network.blocks for layer in block.layers])
+    own = zip(np.split(gains, ends), np.split(offsets, ends), strict=True)
+
+    def tune(layer: Layer, gain: np.ndarray, offset: np.ndarray) -> Layer:
+        exact = layer.scale * gain, layer.bias + offset * 2**SCALE_BITS / layer.scale
+        scale, bias = np.rint(exact).clip(-(2**31), 2**31 - 1).astype(np.int32)
+        return replace(layer, scale=scale, bias=bias)
+
+    blocks = (replace(x, layers=tuple(tune(layer, *next(own)) for layer in x.layers)) for x in network.blocks)
+    return replace(network, blocks=tuple(blocks))
