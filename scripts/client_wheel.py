@@ -26,7 +26,9 @@ def client_pyproject() -> str:
             "name": "thinvoice-client",
             **{key: project[key] for key in ("version", "description", "requires-python", "dependencies")},
         },
-        "project.optional-dependencies": {"mic": project["optional-dependencies"]["mic"]},
+        "project.optional-dependencies": {
+            name: project["optional-dependencies"][name] for name in ("mic", "wyoming")
+        },
         "project.scripts": project["scripts"],
         "tool.hatch.build.targets.wheel": {"packages": PACKAGES},
     }

@@ -13,10 +13,13 @@ from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import Language, compile_language
 from thinvoice_server.search.confidence import Calibration, Hypothesis
 from thinvoice_server.search.decoder import decode
+from thinvoice_shared.codec import FEATURE_SCALE
 from thinvoice_shared.request import Grammar
 
 _TRIAL_UTTERANCES = 24
 _STRANGERS = 4
+_TIGHT_RANGE = 6 * FEATURE_SCALE
+"""26 dB."""
 _FALSE_REJECTS = 0.015
 """The share of right sentences that the threshold may turn into no-matches."""
 _PRIOR_PRECISION = 0.1
@@ -25,6 +28,12 @@ _PRIOR_PRECISION = 0.1
 class Heard(NamedTuple):
     words: tuple[str, ...]
     statics: np.ndarray
+
+    def cut_tight(self) -> "Heard":
+        """As a push-to-talk button or an editor leaves it: from the first loud frame to the last."""
+        energy = self.statics[:, -1]
+        loud = np.flatnonzero(energy >= int(energy.max()) - _TIGHT_RANGE)
+        return Heard(self.words, self.statics[loud[0] : loud[-1] + 1])
 
 
 Evidence = list[tuple[Sequence[float], bool]]

@@ -8,6 +8,7 @@ models and grammars; `thinvoice loadtest` measures live streams. A no-match coun
 """
 
 import json
+import logging
 import shutil
 import tempfile
 import time
@@ -172,6 +173,7 @@ def main(names, test, limit, toy, systems, model, data, json_path, plot_path):
     if not shutil.which("c2enc"):
         click.echo("Leaving out Codec 2: `apt install codec2` provides it", err=True)
         systems = [system for system in systems if not system.startswith("codec2")]
+    logging.getLogger("thinvoice").setLevel(logging.ERROR)  # uploads fill the server, and retry
     measurements = []
     with threadpool_limits(1):
         for row in ROWS:

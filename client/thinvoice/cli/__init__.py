@@ -15,6 +15,7 @@ _CLIENT_COMMANDS = {
     "transcribe": "thinvoice.cli.transcribe:transcribe",
     "encode": "thinvoice.cli.encode:encode",
     "models": "thinvoice.cli.models:models",
+    "wyoming": "thinvoice.cli.wyoming:wyoming",
 }
 # Described here so that the help needs no imports, and so that a client-only install can say what is missing.
 _SERVER_COMMANDS = {
@@ -23,6 +24,7 @@ _SERVER_COMMANDS = {
     "evaluate": "Measure error rates, bit rate and speed.",
     "loadtest": "Load a server with live streams.",
     "align": "Find the times of a transcript's words.",
+    "adapt": "Fit a model to a speaker or a room.",
     "inspect": "Show what a model or a recording holds.",
     "lm": "Build a language model.",
 }

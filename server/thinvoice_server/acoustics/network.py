@@ -2,7 +2,7 @@
 
 Velocities and accelerations are one such layer; a trained time-delay network is a dozen. An output depends
 on a fixed window of frames and on nothing else, so a stream resumes exactly when that window is replayed.
-At the ends of a run the first and last frame are repeated.
+Beyond the ends of a run the window is filled from the first and last frame.
 """
 
 from collections.abc import Mapping
@@ -86,6 +86,9 @@ class Network:
     """How much of its window lies before the frame that an output stands for."""
     steps_per_output: int = 1
     """An output holds this many observations side by side, so the search can run faster than the layers."""
+    edge_drop: int = 0
+    """Zero repeats a run's end frames. Otherwise a flat spectrum follows, this much quieter, in the statics'
+    fixed point: a wide window would take a repeated vowel for steady noise, and lose a word that was cut tight."""
 
     @cached_property
     def geometry(self) -> tuple[Frames, Frames]:
@@ -109,6 +112,14 @@ class Network:
         """int16 (ceil(frames / step), dimensions) for a whole run."""
         return NetworkRun(self).feed(statics, last=True)
 
+    def beyond(self, end: np.ndarray) -> np.ndarray:
+        """What stands outside a run, given its end frame (1, inputs). The energy is the last static."""
+        if not self.edge_drop:
+            return end
+        quiet = np.zeros_like(end)
+        quiet[:, -1] = np.clip(end[:, -1].astype(int) - self.edge_drop, -32767, 32767)
+        return quiet
+
     def describe(self) -> dict[str, Any]:
         blocks = [
             {
@@ -117,7 +128,9 @@ class Network:
             }
             for block in self.blocks
         ]
-        sizes = {name: getattr(self, name) for name in ("inputs", "left_context", "steps_per_output")}
+        sizes = {
+            name: getattr(self, name) for name in ("inputs", "left_context", "steps_per_output", "edge_drop")
+        }
         return sizes | {"blocks": blocks}
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -153,8 +166,13 @@ class Network:
                 raise ModelError(f"block {b} of the network is empty, or its bypass does not fit")
             blocks.append(block)
         network = cls(
-            inputs, tuple(blocks), int(description["left_context"]), int(description["steps_per_output"])
+            inputs,
+            tuple(blocks),
+            int(description["left_context"]),
+            int(description["steps_per_output"]),
+            int(description["edge_drop"]),
         )
+        check_range("the network's edge drop", np.array(network.edge_drop), 0, 32767)
         (window, stride), steps = network.geometry, network.steps_per_output
         if (
             not 0 <= network.left_context < window <= WIDEST_WINDOW
@@ -181,11 +199,13 @@ class NetworkRun:
         network = self._network
         parts = [statics]
         if not self._frames:
-            parts.insert(0, statics[:1].repeat(network.left_context, axis=0))
+            parts.insert(0, network.beyond(statics[:1]).repeat(network.left_context, axis=0))
         if len(statics):
             self._latest = statics[-1:]
         if last:
-            parts.append(self._latest.repeat(network.geometry[0] - 1 - network.left_context, axis=0))
+            parts.append(
+                network.beyond(self._latest).repeat(network.geometry[0] - 1 - network.left_context, axis=0)
+            )
         self._frames += len(statics)
         values = np.concatenate(parts)
         for index, block in enumerate(network.blocks):

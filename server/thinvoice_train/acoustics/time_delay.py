@@ -172,8 +172,8 @@ class _Pieces:
     def _join(
         self, examples: list[tuple[np.ndarray, np.ndarray]], random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """One long sequence. Half the utterances lie between repeats of their end frames, as runs do when
-        served; the others follow each other directly, which costs no padding."""
+        """One long sequence. Half the utterances lie between repeats of their end frames;
+        the others follow each other directly, which costs no padding."""
         statics, labels = [], []
         margin = -(-self.left_context // _STRIDE) * _STRIDE
         for index in random.permutation(len(examples)):

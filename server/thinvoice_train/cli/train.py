@@ -24,6 +24,7 @@ from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
 from thinvoice_train.acoustics.targets import NetworkShape
 from thinvoice_train.acoustics.trees import Thresholds
+from thinvoice_train.cli.folders import claim
 from thinvoice_train.cluster import cluster_executor
 from thinvoice_train.corpora import Problem, Utterance, check
 from thinvoice_train.evaluation import decode, encode, score
@@ -109,7 +110,7 @@ def train(
     Bad items are named and left out. After an interruption, the same command goes on where it stopped.
     """
     recipe = _recipe(**choices)
-    _claim(out)
+    claim(out)
     say = partial(tqdm.write, file=sys.stderr)
     pool = cluster_executor(cluster) if cluster else local_executor(workers)
     with TemporaryDirectory() as scratch, threadpool_limits(1), pool as executor:
@@ -128,7 +129,7 @@ def train(
         run = training.start_run(material, recipe, pronouncer, cache, executor, say, _name)
         trained = training.train(run, material, ngram)
         model = training.calibrated(trained.model, run, material, given)
-        _claim(out)
+        claim(out)
         if (notice := Path(scratch) / NOTICE_FILE).exists():
             shutil.copyfile(notice, out / NOTICE_FILE)
         if trained.trees:
@@ -156,15 +157,6 @@ def _recipe(*, network: bool, epochs: int, states: int, **settings: Any) -> Reci
     if network and find_spec("torch") is None:
         raise InputError("--network needs PyTorch; install thinvoice's `network` extra")
     return recipe
-
-
-def _claim(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        if any(out.iterdir()):
-            raise InputError(f"{out} is not empty, and nothing is overwritten; give another --out")
-    except OSError as error:
-        raise InputError(f"{out}: cannot put a model there: {error.strerror}") from None
 
 
 def _name(problem: Problem) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from thinvoice_server.acoustics.network import Network
+from thinvoice_shared.codec import FEATURE_SCALE
 from thinvoice_train import phonetics
 from thinvoice_train.acoustics.baum_welch import Acoustics, by_state
 from thinvoice_train.acoustics.lessons import Lesson
@@ -15,6 +16,8 @@ from thinvoice_train.recipes.run import Run, spread
 
 COMPONENTS = 4
 _SAMPLED_SHARDS = 24
+_EDGE_DROP = 4 * FEATURE_SCALE
+"""17 dB. It halved the errors on digits that were cut tight."""
 
 
 def train_tandem(
@@ -54,4 +57,5 @@ def train_tandem(
 
     lessons = run.lessons("bottleneck", copies[:2][-1], network, hmms)
     tandem = run.reestimate("tandem", run.once("tandem start", start), lessons, passes=1)
-    return network, run.grow("tandem", tandem, lessons, run.recipe.components or COMPONENTS), lessons
+    tandem = run.grow("tandem", tandem, lessons, run.recipe.components or COMPONENTS)
+    return replace(network, edge_drop=_EDGE_DROP), tandem, lessons

@@ -138,7 +138,10 @@ def calibrated(model: Model, run: Run, material: Material, dev: Sequence[Shard] 
     """`dev` joins the held-out speakers, and alone calibrates words: the language model may know their text."""
     held_out = _heard(run, [shard for copy in material.copies[:2] for shard in copy], material.held_out)
     given = _heard(run, dev, [each for shard in dev for each in shard.utterances])
-    return replace(model, calibration=calibrate(model, given or held_out, held_out + given))
+    tight = (
+        [] if run.direct else [heard.cut_tight() for heard in held_out + given if len(heard.words) == 1][::2]
+    )
+    return replace(model, calibration=calibrate(model, given or held_out, held_out + given + tight))
 
 
 def _train_articulation(
@@ -164,10 +167,12 @@ def _train_phones(
     if recipe.units == "triphones":
         model, trees = run.once("tied", lambda: triphones.tie(run, model, lessons))
     components = triphones.COMPONENTS if recipe.network else recipe.components or triphones.COMPONENTS
-    model = run.grow("mixtures", model, lessons, components, passes=1 if recipe.network else 2)
+    model = run.grow("mixtures", model, lessons, components, passes=1)
     run.screen(model, lessons)
     if recipe.network:
         network, model, lessons = tandem.train_tandem(run, model, lessons, copies, recipe.network)
+    else:
+        model = run.reestimate("final", model, lessons, passes=2)
     return network, model, lessons, trees
 
 
