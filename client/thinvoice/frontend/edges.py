@@ -60,10 +60,8 @@ class FrontEnd:
             return Features.join([])
         ending = np.pad(self._recent, (0, TAIL * self._shift), "symmetric")
         if self._started:
-            ending = ending[len(self._recent) :]
-        else:
-            ending = np.concatenate([self._start(self._recent), ending])
-        return self._analyse(ending)[:missing]
+            return self._analyse(ending[len(self._recent) :])[:missing]
+        return self._analyse(np.concatenate([self._start(self._recent), ending]))[:missing]
 
     def _start(self, opening: Floats) -> Floats:
         """The lead-in."""

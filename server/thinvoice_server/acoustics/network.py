@@ -20,6 +20,7 @@ from thinvoice_shared.frames import Frames
 
 SCALE_BITS = 24
 WIDEST_WINDOW: Frames = 400
+_SETTINGS = ("left_context", "steps_per_output", "edge_drop")
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,7 @@ class Network:
             }
             for block in self.blocks
         ]
-        sizes = {
-            name: getattr(self, name) for name in ("inputs", "left_context", "steps_per_output", "edge_drop")
-        }
+        sizes = {name: getattr(self, name) for name in ("inputs", *_SETTINGS)}
         return sizes | {"blocks": blocks}
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -165,13 +164,7 @@ class Network:
             ):
                 raise ModelError(f"block {b} of the network is empty, or its bypass does not fit")
             blocks.append(block)
-        network = cls(
-            inputs,
-            tuple(blocks),
-            int(description["left_context"]),
-            int(description["steps_per_output"]),
-            int(description["edge_drop"]),
-        )
+        network = cls(inputs, tuple(blocks), **{name: int(description[name]) for name in _SETTINGS})
         check_range("the network's edge drop", np.array(network.edge_drop), 0, 32767)
         (window, stride), steps = network.geometry, network.steps_per_output
         if (
