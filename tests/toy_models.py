@@ -34,7 +34,9 @@ def toy_model(seed):
     stay = random.uniform(0.2, 0.8, STATES)
     transitions = np.column_stack((stay, 1 - stay, 0 * stay)).astype(np.float32)
     transitions[0] = 0.5, 0.5, 0
-    search = SearchSettings(1, 0, 0, 0, 1, 0, beam=5000, grammar_beam=5000, word_beam_share=1)
+    search = SearchSettings(
+        language_weight=1, grammar_word_cost=0, pause_cost=0, beam=5000, grammar_beam=5000, word_beam_share=1
+    )
     hmms = replace(hmms, chains=chains, transitions=transitions)
     return Model(
         "toy", ("standard",), Network(STATES), GivenCosts(), hmms, Pronouncer(LEXICON), search=search
