@@ -20,6 +20,8 @@ from thinvoice_server.language.lexicon import Lexicon
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_server.language.store import load_language
 from thinvoice_server.language.text import read_lines, read_sentences, words
+from thinvoice_server.model import Model
+from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.request import Grammar
 from thinvoice_train.language import g2p
 from thinvoice_train.language.build import build_language, cmudict
@@ -37,10 +39,15 @@ def grammars(corpora, vocabulary):
     orders = Grammar((corpora / "orders-test/orders.jsgf").read_text())
     order = words("can i get a twelve ounce dark roast iced coffee with a bit of soy milk and sugar")
     timed("tag an order", timed("compile orders.jsgf", parse, orders).tags, order)
+    model = Model.load()
+    compile_language(model, Grammar("warm", "phrases"))
+    timed("  to a decoding graph", compile_language, model, orders)
     rng = random.Random(0)
     for size in 10_000, 100_000:
         phrases = [" ".join(rng.choices(vocabulary, k=rng.randint(2, 6))) for _ in range(size)]
-        timed(f"compile {size:,} phrases of 2 to 6 words", parse, Grammar("\n".join(phrases), "phrases"))
+        timed(f"compile {size:,} phrases of 2 to 6 words", parse, listed := Grammar("\n".join(phrases), "phrases"))
+        if size == 10_000:  # more of such unlike phrases pass the limit on units
+            timed("  to a decoding graph", compile_language, model, listed)
         tagged = Grammar(f"public <play> = play ({' | '.join(phrases)}) {{title}} [please];")
         parsed = timed("  as tagged JSGF alternatives", parse, tagged)
         timed("  tag one of them", parsed.tags, ["play", *phrases[-1].split()])

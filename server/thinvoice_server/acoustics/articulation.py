@@ -68,6 +68,7 @@ class Tracker:
         self._articulation, self._dbn, self._step = articulation, articulation.dbn, step
         self._settled: list[tuple[Frames, np.ndarray]] = []
         """Pieces of the path, each with its first frame."""
+        self._last: np.ndarray
         self._restart(0)
 
     def feed(self, frame: Frames, observations: np.ndarray) -> np.ndarray:
@@ -97,7 +98,7 @@ class Tracker:
         return _gestures(np.concatenate(starts), np.concatenate(values), until)
 
     def _restart(self, frame: Frames) -> None:
-        self._last: np.ndarray = self._dbn.start
+        self._last = self._dbn.start
         self._hold(frame, np.empty((0, self._dbn.states), np.int16))
 
     def _hold(self, frame: Frames, scores: np.ndarray) -> None:
