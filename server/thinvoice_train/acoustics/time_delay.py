@@ -1,4 +1,4 @@
-"""The time-delay network, and its training. This is the only module that needs PyTorch.
+"""The time-delay network, and its training. Of all training, only this needs PyTorch.
 
 It has two tasks. Thirty outputs predict the values of the six articulatory features. A bottleneck, trained to
 tell the tied states apart, becomes what the BTBN mixtures observe; in training it carries as much noise as
