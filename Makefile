@@ -1,7 +1,7 @@
 # Every target installs what it needs into .venv first.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := client payload scoring language startup
+BENCHMARKS := client payload scoring language articulation startup
 
 .PHONY: demo test test-slow lint stubs bench load client-wheel english
 
