@@ -27,6 +27,8 @@ from thinvoice_shared.results import Alternative, Ending, Result, Tag, Word
 
 MOST_ALTERNATIVES = 30
 LONGEST_TIMEOUT: Seconds = 600
+_LONE_WORD_CONFIDENCE = 0.5
+"""Dictation keeps whatever it hears, except a single word that is likelier wrong than right: a knock makes those."""
 _BATCH_STEPS = 192
 """Enough to share the cost of reading the tables, while the batch's costs still fit in the cache."""
 
@@ -138,11 +140,7 @@ class Stream:
         if best is None or not best.words:
             return ()
         alternatives = [self._alternative(best)]
-        asked = self._request.min_confidence
-        threshold = (
-            asked if asked is not None else 0 if self._language.ngram else self.model.calibration.threshold
-        )
-        if alternatives[0].confidence < threshold:
+        if alternatives[0].confidence < self._threshold(best):
             return ()
         for other in islice(
             (each for each in hypotheses if each.words), max(0, self._request.max_alternatives - 1)
@@ -152,6 +150,13 @@ class Stream:
                 most = min(most, 1 - sum(each.confidence for each in alternatives))
             alternatives.append(replace(alternative, confidence=max(0.0, min(alternative.confidence, most))))
         return tuple(alternatives)
+
+    def _threshold(self, best: Hypothesis) -> float:
+        if self._request.min_confidence is not None:
+            return self._request.min_confidence
+        if not self._language.ngram:
+            return self.model.calibration.threshold
+        return _LONE_WORD_CONFIDENCE if len(best.words) == 1 else 0
 
     def _alternative(self, hypothesis: Hypothesis) -> Alternative:
         calibration, grammar = self.model.calibration, self._language.grammar

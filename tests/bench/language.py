@@ -45,7 +45,11 @@ def grammars(corpora, vocabulary):
     rng = random.Random(0)
     for size in 10_000, 100_000:
         phrases = [" ".join(rng.choices(vocabulary, k=rng.randint(2, 6))) for _ in range(size)]
-        timed(f"compile {size:,} phrases of 2 to 6 words", parse, listed := Grammar("\n".join(phrases), "phrases"))
+        timed(
+            f"compile {size:,} phrases of 2 to 6 words",
+            parse,
+            listed := Grammar("\n".join(phrases), "phrases"),
+        )
         if size == 10_000:  # more of such unlike phrases pass the limit on units
             timed("  to a decoding graph", compile_language, model, listed)
         tagged = Grammar(f"public <play> = play ({' | '.join(phrases)}) {{title}} [please];")
