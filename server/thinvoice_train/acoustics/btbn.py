@@ -83,14 +83,14 @@ class Btbns:
         tables = np.zeros((*parents.shape[:2], table_length(self.quantiser.levels, self.order)), np.uint8)
         for first in range(0, len(counts), _COMPONENTS_AT_ONCE):
             some = slice(first, first + _COMPONENTS_AT_ONCE)
-            tables[some, :, : counts.shape[2]] = to_cost(self.probabilities(counts[some]), 255)
-        weights = to_cost(
+            tables[some, :, : counts.shape[2]] = _to_cost(self.probabilities(counts[some]), 255)
+        weights = _to_cost(
             mixture_weights(counts[:, 0].sum(axis=1), first_component, floor=1), HEAVIEST_WEIGHT
         )
         return BtbnMixtures(self.quantiser, parents, tables, weights.astype(np.int16), first_component)
 
 
-def to_cost(probabilities: np.ndarray, most: int) -> np.ndarray:
+def _to_cost(probabilities: np.ndarray, most: int) -> np.ndarray:
     return np.minimum(np.rint(-COST_PER_NAT * np.log(probabilities)), most)
 
 

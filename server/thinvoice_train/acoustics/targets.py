@@ -5,17 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_shared.frames import Frames
 from thinvoice_train.checkpoints import read
 from thinvoice_train.extraction import Shard
 
 BOTTLENECK = 65
-"""An observation begins with these, five streams for the BTBN mixtures..."""
-ARTICULATION_OUTPUTS = sum(map(len, FEATURES.values()))
-"""...and ends with a logit for each value of each articulatory feature."""
-OUTPUT_UNIT = 256
-"""One, in the network's fixed point."""
+"""An observation begins with these, five streams for the BTBN mixtures, and ends with the articulatory logits."""
 STEP: Frames = 2
 UNLABELLED = -1
 

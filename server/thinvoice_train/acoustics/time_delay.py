@@ -24,13 +24,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
+from thinvoice_server.acoustics.evidence import LOGIT_UNIT, VALUES
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_server.acoustics.network import Block, Layer, Network
 from thinvoice_shared.codec import STATICS
 from thinvoice_train.acoustics.targets import (
-    ARTICULATION_OUTPUTS,
     BOTTLENECK,
-    OUTPUT_UNIT,
     UNLABELLED,
     LabelledShard,
     NetworkShape,
@@ -84,7 +83,7 @@ class _TimeDelay(nn.Module):
             for _ in range(shape.blocks)
         )
         self.hidden = _Convolution(width, 2 * width, 1)
-        self.output = _Convolution(2 * width, _STEPS_PER_OUTPUT * (BOTTLENECK + ARTICULATION_OUTPUTS), 1)
+        self.output = _Convolution(2 * width, _STEPS_PER_OUTPUT * (BOTTLENECK + VALUES), 1)
         self.standardise = nn.BatchNorm1d(BOTTLENECK, affine=False, track_running_stats=False)
         self.states = nn.Linear(BOTTLENECK, states)
         for layer in (*self.front, self.hidden, *(first for first, _ in self.blocks)):
@@ -99,7 +98,7 @@ class _TimeDelay(nn.Module):
         for first, second in self.blocks:
             change = second(first(x).relu())
             x = x[:, _BYPASS : _BYPASS + change.shape[1]] + change
-        outputs = self.output(self.hidden(x).relu()).reshape(-1, BOTTLENECK + ARTICULATION_OUTPUTS).float()
+        outputs = self.output(self.hidden(x).relu()).reshape(-1, BOTTLENECK + VALUES).float()
         levels = torch.erf(self.standardise(outputs[:, :BOTTLENECK]) / math.sqrt(2))
         noise = (torch.rand(levels.shape, generator=random) - 0.5) / 2
         return self.states(_GAIN * (levels + noise)), outputs[:, BOTTLENECK:]
@@ -133,7 +132,7 @@ class _TimeDelay(nn.Module):
 
         given = unit_into[self.front[0]]
         residual = min(unit_into[layer] for layer in (self.hidden, *(first for first, _ in self.blocks)))
-        final = np.repeat([unit_out[self.output], OUTPUT_UNIT], [BOTTLENECK, ARTICULATION_OUTPUTS])
+        final = np.repeat([unit_out[self.output], LOGIT_UNIT], [BOTTLENECK, VALUES])
         standardise = Layer.rounded(np.diag(given / deviation)[:, None], -mean * given / deviation)
         blocks = [
             Block((standardise, *pair(self.front[0], self.front[1], given, residual))),

@@ -50,7 +50,7 @@ SEARCH = {
         word_beam_share=0.5,
     ),
 }
-"""Chosen on held-out English speech, for each kind of features."""
+"""For each kind of features. Only the last was tuned closely, on held-out English speech."""
 _ARTICULATION_LESSONS = 12
 
 
