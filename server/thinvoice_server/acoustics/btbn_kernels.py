@@ -94,7 +94,6 @@ def _transpose(found: np.ndarray, count: int, costs: np.ndarray, first: int) -> 
 def shuffling_scorer(order: int, entries: int) -> Callable[..., np.ndarray]:
     """`score_plain` for 64 frames at a time, compiled for one r and one table length."""
 
-    @njit(cache=True, nogil=True)
     def score_shuffled(
         levels: np.ndarray, m: int, parents: np.ndarray, tables: np.ndarray, weights: np.ndarray,
         first_component: np.ndarray, states: np.ndarray,
@@ -128,4 +127,6 @@ def shuffling_scorer(order: int, entries: int) -> Callable[..., np.ndarray]:
                 _transpose(found, column % _TILE + 1, costs, column - column % _TILE)
         return costs
 
-    return score_shuffled
+    # Numba names cached code by its function, so two shapes cached by different processes could share a symbol.
+    score_shuffled.__qualname__ += f"_{order}_{entries}"
+    return njit(cache=True, nogil=True)(score_shuffled)
