@@ -173,7 +173,9 @@ def training_packets(
             utterance for recording in recordings for utterance in recording[: utterances // 20 + 1]
         ]
         chosen += few_of_each[:utterances]
-    recipe = Extraction(None, front_end, Augmentation(noise, quiet_share=0.45, speed_share=0))
+    recipe = Extraction(
+        None, front_end, Augmentation(noise, quiet_share=0.45, speed_share=0, margin_share=0, tight_share=0)
+    )
     with local_executor(1) as executor:
         (shards,) = extract(chosen, [recipe], cache, executor)
     statics = [each / FEATURE_SCALE for shard in shards for each in shard.load()]

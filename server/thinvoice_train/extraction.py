@@ -14,6 +14,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.numpy
@@ -21,17 +22,18 @@ from safetensors import SafetensorError, safe_open
 from tqdm import tqdm
 
 from thinvoice.audio import resample
-from thinvoice.frontend import FRONT_ENDS
+from thinvoice.encoder import FULL_SCALE
+from thinvoice.frontend import FRONT_ENDS, Features
 from thinvoice_shared import jit
 from thinvoice_shared.codec import FEATURE_SCALE, PROFILES, STATICS, to_fixed
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import Frames, Seconds
-from thinvoice_train.augmentation import Augmentation
+from thinvoice_train.augmentation import Augmentation, Take
 from thinvoice_train.corpora import Problem, Report, Utterance, load_audio, refuse
 from thinvoice_train.corpora.recordings import audio_digest, batches, file_digest
 from thinvoice_train.workers import in_order
 
-FORMAT = "thinvoice features 1"
+FORMAT = "thinvoice features 2"
 SHARD_SECONDS: Seconds = 600
 
 
@@ -54,8 +56,6 @@ class Shard:
     path: Path
     utterances: tuple[Utterance, ...]
     frames: tuple[Frames, ...]
-    speeds: tuple[float, ...]
-    """Frame m of an utterance is frame m × speed of its unaugmented self."""
 
     def load(self) -> list[np.ndarray]:
         """Each utterance's statics: int16 (frames, 13), in units of 1 / FEATURE_SCALE."""
@@ -64,6 +64,15 @@ class Shard:
     def load_speech_flags(self) -> list[np.ndarray]:
         """Each utterance's flags from the front end's voice activity detector: bool (frames,)."""
         return self._split("speech")
+
+    def load_takes(self) -> list[list[tuple[np.ndarray, np.ndarray]]]:
+        """Each utterance's takes: the statics, and for each frame the one of the unaugmented utterance that it is."""
+        return [
+            list(zip(_by_take(statics, opens), _by_take(origins, opens), strict=True))
+            for statics, origins, opens in zip(
+                *map(self._split, ("statics", "origins", "opens")), strict=True
+            )
+        ]
 
     def _split(self, name: str) -> list[np.ndarray]:
         with safe_open(self.path, "numpy") as file:
@@ -93,13 +102,22 @@ def extract(
     return shards
 
 
-@dataclass(frozen=True)
-class _Features:
-    """One utterance's part of a shard."""
+class _Features(NamedTuple):
+    """A shard's tensors, or a part of them. Each has a row for each frame."""
 
-    statics: np.ndarray
-    speech: np.ndarray
-    speed: float
+    statics: np.ndarray = np.empty((0, STATICS), np.int16)
+    speech: np.ndarray = np.empty(0, bool)
+    origins: np.ndarray = np.empty(0, np.int32)
+    opens: np.ndarray = np.empty(0, bool)
+    """Whether the frame is the first of a take."""
+
+    @classmethod
+    def join(cls, parts: Sequence["_Features"]) -> "_Features":
+        return cls(*map(np.concatenate, zip(cls(), *parts, strict=True)))
+
+
+def _by_take(rows: np.ndarray, opens: np.ndarray) -> list[np.ndarray]:
+    return np.split(rows, np.flatnonzero(opens))[1:]
 
 
 @dataclass(frozen=True)
@@ -111,17 +129,26 @@ class _Analysis:
     seed: int
 
     def __call__(self, samples: np.ndarray, rate: int, utterance_id: str) -> _Features:
-        speed = 1.0
+        takes = [Take(samples, rate)]
         if self.augmentation:
-            samples, rate, speed = self.augmentation.apply(samples, rate, utterance_id, self.seed)
+            takes = self.augmentation.apply(samples, rate, utterance_id, self.seed)
+        return _Features.join([self._analyse(take) for take in takes])
+
+    def _analyse(self, take: Take) -> _Features:
         front_end = FRONT_ENDS[self.front_end]()
-        parts = front_end.feed(resample(samples, rate, front_end.sample_rate) * 32768), front_end.finish()
-        statics = to_fixed(np.concatenate([part.statics for part in parts]))
-        return _Features(statics, np.concatenate([part.speech for part in parts]), speed)
+        samples = resample(take.samples, take.rate, front_end.sample_rate) * FULL_SCALE
+        features = Features.join([front_end.feed(samples), front_end.finish()])
+        frames = np.arange(len(features))
+        origins = np.floor((take.start + frames + 0.5) * take.speed).astype(np.int32)
+        return _Features(to_fixed(features.statics), features.speech, origins, frames == 0)
 
 
 def _quantise(profile: str, features: _Features) -> _Features:
-    return replace(features, statics=PROFILES[profile].round_trip(features.statics / FEATURE_SCALE))
+    coded = [
+        PROFILES[profile].round_trip(take / FEATURE_SCALE)
+        for take in _by_take(features.statics, features.opens)
+    ]
+    return features._replace(statics=np.concatenate([features.statics[:0], *coded]))
 
 
 @dataclass(frozen=True)
@@ -192,7 +219,7 @@ def _extract_group(
     for plan in unfinished:
         if plan.profile:
             source, failures = _open(path(plan.analysis_key), utterances)
-            features = map(_Features, source.load(), source.load_speech_flags(), source.speeds)
+            features = map(_Features, *map(source._split, _Features._fields))
             _write(path(plan.key), [_quantise(plan.profile, each) for each in features], failures)
 
     opened = [_open(path(plan.key), utterances) for plan in plans]
@@ -217,12 +244,8 @@ def _analyse(utterances: list[Utterance], analyses: dict[Path, _Analysis]) -> No
 
 def _write(path: Path, features: list[_Features], failures: dict[int, str]) -> None:
     """The file appears whole or not at all. `failures` says why utterances are left out, by index."""
-    tensors = {
-        "statics": np.concatenate([np.empty((0, STATICS), np.int16), *(each.statics for each in features)]),
-        "speech": np.concatenate([np.empty(0, bool), *(each.speech for each in features)]),
-        "frames": np.array([len(each.statics) for each in features], np.int64),
-        "speeds": np.array([each.speed for each in features], np.float64),
-    }
+    frames = np.array([len(each.statics) for each in features], np.int64)
+    tensors = _Features.join(features)._asdict() | {"frames": frames}
     header = json.dumps({"format": FORMAT, "failures": list(failures.items())})
     draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
     try:
@@ -240,9 +263,9 @@ def _write(path: Path, features: list[_Features], failures: dict[int, str]) -> N
 def _open(path: Path, utterances: list[Utterance]) -> tuple[Shard, dict[int, str]]:
     with safe_open(path, "numpy") as file:
         failures = dict(json.loads(file.metadata()["thinvoice"])["failures"])
-        frames, speeds = (tuple(file.get_tensor(name).tolist()) for name in ("frames", "speeds"))
+        frames = tuple(file.get_tensor("frames").tolist())
     kept = tuple(utterance for index, utterance in enumerate(utterances) if index not in failures)
-    return Shard(path, kept, frames, speeds), failures
+    return Shard(path, kept, frames), failures
 
 
 def _is_whole(path: Path) -> bool:

@@ -32,6 +32,11 @@ def accelerated() -> bool:
     return _accelerated
 
 
+def sequence(array: Any) -> Any:
+    """A flat array for a kernel that reads it item by item: plain Python reads a list much faster."""
+    return array if _accelerated else array.tolist()
+
+
 def helper(function: Callable[P, R]) -> Callable[P, R]:
     """Let kernels call `function`, which stays as it is for everyone else.
 

@@ -10,7 +10,15 @@ from thinvoice_train.corpora import Utterance
 from thinvoice_train.noise import FixedNoise, noise_files, speech_power
 
 RATE = 16000
-NOTHING = Augmentation(quiet_share=1, speed_share=0, colouring_share=0, telephone_share=0, gain_share=0)
+NOTHING = Augmentation(
+    quiet_share=1,
+    speed_share=0,
+    colouring_share=0,
+    telephone_share=0,
+    gain_share=0,
+    tight_share=0,
+    margin_share=0,
+)
 
 
 def tone(hertz, seconds=1.0, level=0.1):
@@ -32,7 +40,7 @@ def strongest_frequency(samples, rate):
 
 def test_the_id_and_the_seed_alone_fix_the_outcome():
     def outcome(name, seed):
-        return Augmentation().apply(burst(), RATE, name, seed).samples.tobytes()
+        return Augmentation().apply(burst(), RATE, name, seed)[0].samples.tobytes()
 
     first = [outcome(name, 1) for name in "abcdef"]
     assert first == [outcome(name, 1) for name in "fedcba"][::-1]
@@ -41,7 +49,7 @@ def test_the_id_and_the_seed_alone_fix_the_outcome():
 
 def test_speed_moves_time_and_pitch_by_the_factor_that_it_reports():
     for name in "abcd":
-        samples, rate, speed = replace(NOTHING, speed_share=1).apply(burst(), RATE, name, 0)
+        [(samples, rate, speed, _)] = replace(NOTHING, speed_share=1).apply(burst(), RATE, name, 0)
         assert 0.9 <= speed <= 1.1
         assert len(samples) == pytest.approx(1.5 * RATE / speed, abs=1)
         assert np.argmax(np.abs(samples) > 0.03) / rate == pytest.approx(0.5 / speed, abs=0.001)
@@ -50,7 +58,7 @@ def test_speed_moves_time_and_pitch_by_the_factor_that_it_reports():
 
 def test_noise_comes_at_the_drawn_ratio_to_the_loudest_speech():
     noisy = replace(NOTHING, quiet_share=0, reverberation_share=0, noise_share=1, snr=(10, 10))
-    noise = noisy.apply(burst(), RATE, "a", 0).samples - burst()
+    noise = noisy.apply(burst(), RATE, "a", 0)[0].samples - burst()
     assert decibels(0.1**2 / 2 / np.mean(noise**2)) == pytest.approx(10, abs=0.1)
 
 
@@ -58,9 +66,15 @@ def test_babble_is_made_of_the_talkers(tmp_path):
     soundfile.write(tmp_path / "talker.wav", tone(3000, 5), RATE)
     talkers = babble_talkers([Utterance("t", "s", None, tmp_path / "talker.wav")])
     babbling = replace(
-        NOTHING, babble=talkers, quiet_share=0, reverberation_share=0, noise_share=1, babble_share=1
+        NOTHING,
+        babble=talkers,
+        quiet_share=0,
+        reverberation_share=0,
+        noise_share=1,
+        babble_share=1,
+        second_noise_share=0,
     )
-    noise = babbling.apply(burst(), RATE, "a", 0).samples - burst()
+    noise = babbling.apply(burst(), RATE, "a", 0)[0].samples - burst()
     assert strongest_frequency(noise, RATE) == pytest.approx(3000, abs=2)
 
 
@@ -80,15 +94,37 @@ def test_microphones_colour_the_speech_band_mildly():
 
 
 def test_a_telephone_gives_8_khz_and_gain_clips():
-    assert replace(NOTHING, telephone_share=1).apply(burst(), RATE, "a", 0).rate == 8000
-    loud = replace(NOTHING, gain_share=1, gain=(6, 6)).apply(tone(100, level=0.9), RATE, "a", 0).samples
+    assert replace(NOTHING, telephone_share=1).apply(burst(), RATE, "a", 0)[0].rate == 8000
+    loud = replace(NOTHING, gain_share=1, gain=(6, 6)).apply(tone(100, level=0.9), RATE, "a", 0)[0].samples
     assert loud.min() == -1 and loud.max() < 1
+
+
+def test_a_margin_puts_noise_before_the_speech_and_says_how_much():
+    noisy = replace(
+        NOTHING, quiet_share=0, reverberation_share=0, noise_share=1, margin_share=1, snr=(50, 50)
+    )
+    [take] = noisy.apply(burst(), RATE, "a", 0)
+    assert take.start <= -20 and take.samples[:1000].any()
+    assert np.argmax(np.abs(take.samples) > 0.05) / RATE == pytest.approx(0.5 - take.start / 100, abs=0.001)
+
+
+def test_a_tight_take_is_the_speech_alone():
+    [take] = replace(NOTHING, tight_share=1).apply(burst(), RATE, "a", 0)
+    assert (take.start, len(take.samples)) == (50, RATE // 2)
+
+
+def test_fragments_are_short_and_cut_in_the_dips():
+    syllables = tone(1000, 6) * np.abs(np.sin(5 * np.pi * np.arange(6 * RATE) / RATE)).astype(np.float32)
+    takes = replace(NOTHING, fragment_share=1, tightness=(60, 60)).apply(syllables, RATE, "a", 0)
+    assert len(takes) > 5 and max(len(take.samples) for take in takes) <= 1.1 * RATE
+    assert all((take.start + 1) % 20 <= 1 for take in takes)
+    np.testing.assert_allclose(np.concatenate([take.samples for take in takes]), syllables, atol=1e-4)
 
 
 @pytest.mark.parametrize("samples", [np.zeros(RATE), np.full(1, 0.1), np.full(90, 0.1)])
 def test_silence_and_scraps_stay_finite(samples):
     for seed in range(30):
-        augmented = Augmentation().apply(samples.astype(np.float32), RATE, "a", seed).samples
+        augmented = Augmentation().apply(samples.astype(np.float32), RATE, "a", seed)[0].samples
         assert augmented.dtype == np.float32 and np.isfinite(augmented).all()
 
 

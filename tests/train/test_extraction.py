@@ -50,15 +50,22 @@ def test_shards_hold_the_output_of_the_front_end_and_the_codec(utterances, tmp_p
     assert np.array_equal(coded[2].load()[1], PROFILES["standard"].round_trip(statics))
 
 
-def test_speeds_explain_the_lengths(utterances, tmp_path):
-    [shards] = extract(
-        utterances, [Extraction(None, augmentation=Augmentation(speed_share=1))], tmp_path, InProcess()
+def test_every_frame_of_a_take_knows_where_it_came_from(tmp_path):
+    ramp = np.random.default_rng(0).standard_normal(4 * RATE) * (np.arange(4 * RATE) // 3200 % 2 + 0.02) / 10
+    soundfile.write(tmp_path / "beeps.wav", ramp, RATE)
+    utterances = [Utterance(name, "s", ("a",), tmp_path / "beeps.wav") for name in "abcdefgh"]
+    augmentation = Augmentation(
+        speed_share=1, snr=(40, 40), reverberation_share=0, fragment_share=0.5, tightness=(60, 60)
     )
-    frames, speeds = (
-        np.concatenate([getattr(shard, name) for shard in shards]) for name in ("frames", "speeds")
-    )
-    assert np.ptp(speeds) > 0.05
-    np.testing.assert_allclose(frames * speeds, 100, atol=1.5)
+    [[shard]] = extract(utterances, [Extraction(None, augmentation=augmentation)], tmp_path, InProcess())
+    takes = shard.load_takes()
+    assert min(map(len, takes)) == 1 and max(map(len, takes)) > 3
+    for own in takes:
+        statics, origins = map(np.concatenate, zip(*own, strict=True))
+        energy, phase = statics[origins < 400, -1], origins[origins < 400].clip(5) % 40
+        assert np.median(energy[(phase > 23) & (phase < 35)]) > np.quantile(
+            energy[(phase > 3) & (phase < 15)], 0.95
+        )
 
 
 def test_the_cache_follows_content_and_mends_itself(utterances, tmp_path):

@@ -1,7 +1,6 @@
 """Windows, delays and queues over a stream that arrives in pieces of any size."""
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from thinvoice.frontend.features import Floats
 
@@ -14,12 +13,12 @@ class Framer:
         self._pending = np.zeros(history)
 
     def feed(self, samples: Floats) -> Floats:
-        """The windows that `samples` complete: a read-only view of shape (windows, length)."""
+        """The windows that `samples` complete: an overlapping view of shape (windows, length)."""
         stream = np.concatenate([self._pending, samples])
         count = max(0, (len(stream) - self._length) // self._shift + 1)
         self._pending = stream[count * self._shift :].copy()
         strides = (self._shift * stream.itemsize, stream.itemsize)
-        return as_strided(stream, (count, self._length), strides, writeable=False)
+        return np.ndarray((count, self._length), stream.dtype, stream, strides=strides)
 
 
 class Delay:
@@ -49,7 +48,7 @@ class Queue:
         return taken
 
 
-def sliding(combine: np.ufunc, rows: Floats, length: int) -> Floats:
+def sliding(combine: np.ufunc, rows: np.ndarray, length: int) -> np.ndarray:
     """Combine every `length` consecutive rows, by doubling. A sum needs a power of two."""
     span = 1
     while span < length:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from thinvoice.frontend.features import Flags
+from thinvoice.frontend.framing import sliding
 
 LOOK_AHEAD = 6  # frames
+EARLY = 25  # frames
 SHORT, LONG = 5, 23  # frames of hangover after a run of three active frames, and of four or more
 
 
@@ -18,8 +20,8 @@ class Hangover:
     def __init__(self, long_after_early_speech: int = LONG) -> None:
         self._long_after_early_speech = long_after_early_speech
         self._ahead = np.empty(0, bool)
-        self._frame = self._short = self._long = 0
-        self._long_hangover = LONG
+        self._frame = self._left = 0
+        self._heard_early = False
 
     def feed(self, active: Flags) -> Flags:
         """The flags of all frames whose next six are known."""
@@ -29,19 +31,12 @@ class Hangover:
             return np.empty(0, bool)
         three = active[:-2] & active[1:-1] & active[2:]
         four = three[:-1] & three[1:]
-        three_ahead = np.convolve(three, np.ones(5, bool), "valid")
-        four_ahead = np.convolve(four, np.ones(4, bool), "valid")
-        return np.array(list(map(self._decide, three_ahead.tolist(), four_ahead.tolist())))
-
-    def _decide(self, three_ahead: bool, four_ahead: bool) -> bool:
-        if four_ahead:
-            self._long = self._long_hangover
-            if self._frame <= 24:
-                self._long_hangover = self._long_after_early_speech
-        if three_ahead:
-            self._short = SHORT
-        else:
-            self._short -= 1
-            self._long -= 1
-        self._frame += 1
-        return self._short > 0 or self._long > 0
+        three_ahead, four_ahead = sliding(np.logical_or, three, 5), sliding(np.logical_or, four, 4)
+        long = np.full(len(four_ahead), self._long_after_early_speech if self._heard_early else LONG)
+        if len(early := np.flatnonzero(four_ahead[: max(0, EARLY - self._frame)])):
+            long[early[0] + 1 :], self._heard_early = self._long_after_early_speech, True
+        clock = np.cumsum(~three_ahead)  # a hangover runs down only while no run lies ahead
+        ends = np.where(three_ahead, clock + np.where(four_ahead, long, SHORT), self._left)
+        left = np.maximum.accumulate(np.maximum(ends, self._left)) - clock
+        self._frame, self._left = self._frame + len(left), int(left[-1])
+        return left > 0

@@ -37,6 +37,8 @@ MEAN_SPEECH = np.array([2.0, -1, 5, -3, -1, -3, -1, 0, 0, 0, -1, 0])  # c1..c12 
 
 _WINDOW = cepstrum.centred_window(LENGTH, 0.54)
 _BANK = cepstrum.mel_bank(SAMPLE_RATE, DFT_SIZE, BANDS, HIGHEST_FREQUENCY)
+_BANDS, _BINS = np.nonzero(_BANK)  # a bin lies in two bands or three, so most of the matrix is skipped
+_BIN_WEIGHTS, _FIRST_BINS = _BANK[_BANDS, _BINS], np.searchsorted(_BANDS, np.arange(BANDS))
 _COSINES = cepstrum.cosine_basis(BANDS) * (23 / BANDS)  # on the scale of the standard's 23 bands
 _WIDTHS = _BANK.sum(axis=1)
 _EMPHASIS_GAIN = (_BANK * np.abs(np.fft.rfft([1, -EMPHASIS], DFT_SIZE)) ** 2).sum(axis=1) / _WIDTHS
@@ -48,7 +50,8 @@ class WidebandAnalyser:
     sample_rate = SAMPLE_RATE
 
     def __init__(self) -> None:
-        self._framer = Framer(LENGTH + 1, SHIFT, history=1)
+        self._last_sample = Delay(1, 1)
+        self._framer = Framer(LENGTH, SHIFT)
         self._noise = _MinimumStatistics()
         self._mean = MeanMagnitude(BANDS)
         self._gain = WienerGain(BANDS, LOWEST_SNR)
@@ -61,12 +64,13 @@ class WidebandAnalyser:
         noise = np.sqrt(self._noise.feed(power))
         magnitude, mean_magnitude = np.sqrt(power), self._mean.feed(power)
         bands = np.square(self._gain.feed(magnitude, mean_magnitude, noise) * magnitude)
-        snr = 2 * np.log(np.maximum(mean_magnitude / noise, 1)).mean(axis=1)
+        snr = np.log(np.maximum(mean_magnitude / noise, 1)).sum(axis=1) * (2 / BANDS)
 
-        log_energy = np.log((bands / _EMPHASIS_GAIN).sum(axis=1) / DFT_SIZE)
-        bands += BAND_FLOOR * bands.mean(axis=1, keepdims=True)
-        values = np.column_stack([cepstrum.project(np.log(bands), _COSINES), log_energy])
-        steps = EQUALISER_STEP * np.clip(snr - ACTIVE_SNR, 0, 1)
+        values = np.empty((len(bands), 14))
+        values[:, 13] = np.log((bands / _EMPHASIS_GAIN).sum(axis=1) / DFT_SIZE)
+        bands += BAND_FLOOR / BANDS * bands.sum(axis=1, keepdims=True)
+        values[:, :13] = cepstrum.project(np.log(bands), _COSINES)
+        steps = EQUALISER_STEP * np.minimum(snr - ACTIVE_SNR, 1)
         values[:, :12] = self._equaliser.feed(values[:, :12], steps)
 
         self._undecided.put(values)
@@ -74,9 +78,13 @@ class WidebandAnalyser:
         return Cepstra(self._undecided.take(len(speech)), speech)
 
     def _band_power(self, samples: Floats) -> Floats:
-        frames = cepstrum.emphasise(self._framer.feed(samples), EMPHASIS)
-        frames -= frames.mean(axis=1, keepdims=True)  # removes an offset at once, with no filter to settle
-        return cepstrum.project(cepstrum.power_spectrum(frames, _WINDOW, DFT_SIZE), _BANK) + _FAINTEST_BANDS
+        emphasised = cepstrum.emphasise(self._last_sample.extend(samples[:, None]).T, EMPHASIS)[0]
+        frames = self._framer.feed(emphasised)
+        offsets = frames.sum(axis=1, keepdims=True) / LENGTH  # removed at once, with no filter to settle
+        power = cepstrum.power_spectrum(frames - offsets, _WINDOW, DFT_SIZE)
+        return (
+            np.add.reduceat(power.take(_BINS, axis=1) * _BIN_WEIGHTS, _FIRST_BINS, axis=1) + _FAINTEST_BANDS
+        )
 
 
 class _MinimumStatistics:

@@ -15,7 +15,7 @@ from thinvoice_server.tensors import check_array, check_range, frozen
 from thinvoice_shared.errors import ModelError
 
 MOST_VARIABLES = 120
-HEAVIEST_WEIGHT = 1000
+HEAVIEST_WEIGHT = 2000
 """With 8-bit tables, these two keep a component's cost inside 16 bits."""
 
 

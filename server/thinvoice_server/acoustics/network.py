@@ -113,14 +113,6 @@ class Network:
         """int16 (ceil(frames / step), dimensions) for a whole run."""
         return NetworkRun(self).feed(statics, last=True)
 
-    def beyond(self, end: np.ndarray) -> np.ndarray:
-        """What stands outside a run, given its end frame (1, inputs). The energy is the last static."""
-        if not self.edge_drop:
-            return end
-        quiet = np.zeros_like(end)
-        quiet[:, -1] = np.clip(end[:, -1].astype(int) - self.edge_drop, -32767, 32767)
-        return quiet
-
     def describe(self) -> dict[str, Any]:
         blocks = [
             {
@@ -192,12 +184,14 @@ class NetworkRun:
         network = self._network
         parts = [statics]
         if not self._frames:
-            parts.insert(0, network.beyond(statics[:1]).repeat(network.left_context, axis=0))
+            parts.insert(0, beyond(statics[:1], network.edge_drop).repeat(network.left_context, axis=0))
         if len(statics):
             self._latest = statics[-1:]
         if last:
             parts.append(
-                network.beyond(self._latest).repeat(network.geometry[0] - 1 - network.left_context, axis=0)
+                beyond(self._latest, network.edge_drop).repeat(
+                    network.geometry[0] - 1 - network.left_context, axis=0
+                )
             )
         self._frames += len(statics)
         values = np.concatenate(parts)
@@ -212,6 +206,15 @@ class NetworkRun:
         ]
         self._steps += len(observations)
         return observations
+
+
+def beyond(end: np.ndarray, edge_drop: int) -> np.ndarray:
+    """What stands outside a run, given its end frame (1, inputs). The energy is the last static."""
+    if not edge_drop:
+        return end
+    quiet = np.zeros_like(end)
+    quiet[:, -1] = np.maximum(end[:, -1].astype(int) - edge_drop, -32767)
+    return quiet
 
 
 def _chain(stages: list[tuple[int, int]]) -> tuple[int, int]:

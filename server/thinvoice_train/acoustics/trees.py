@@ -7,17 +7,17 @@ had to gain. Any context, seen or not, then finds its tied state by answering th
 """
 
 import heapq
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import combinations, count
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_train.acoustics.gaussians import VARIANCE_FLOOR
 
 LEFT, RIGHT = range(2)
+Likelihood = Callable[[np.ndarray], np.ndarray]
 
 
 class Question(NamedTuple):
@@ -85,20 +85,23 @@ def acoustic_classes(units: Sequence[str], statistics: np.ndarray) -> dict[str, 
     clusters = {frozenset([unit]): pooled for unit, pooled in zip(units, statistics, strict=True)}
     met = list(clusters)
     while len(clusters) > 2:
-        _, first, second = _cheapest_merge(list(clusters.values()))
+        _, first, second = cheapest_merge(list(clusters.values()))
         one, other = list(clusters)[first], list(clusters)[second]
         clusters[one | other] = clusters.pop(one) + clusters.pop(other)
         met.append(one | other)
     return {" ".join(sorted(members)): members for members in met}
 
 
-def grow(roots: Sequence[Node], questions: Sequence[Question], thresholds: Thresholds) -> np.ndarray:
-    """Split, best first over all the trees, merge, and number the leaves. Gives each tied state's statistics."""
+def tie(
+    roots: Sequence[Node], questions: Sequence[Question], thresholds: Thresholds,
+    likelihood: Likelihood = log_likelihood,
+) -> list[np.ndarray]:  # fmt: skip
+    """Grow the trees, best split first over them all, and merge their leaves. Gives each root's `states`."""
     order = count()
     queue: list[tuple[float, int, Node, Question]] = []
 
     def consider(node: Node) -> None:
-        gain, question = _best_question(node, questions, thresholds.occupancy)
+        gain, question = _best_question(node, questions, thresholds.occupancy, likelihood)
         if gain > thresholds.gain:
             heapq.heappush(queue, (-gain, next(order), node, question))
 
@@ -114,47 +117,40 @@ def grow(roots: Sequence[Node], questions: Sequence[Question], thresholds: Thres
                 consider(child)
     least_gain = -queue[0][0] if queue else thresholds.gain
 
-    tied: list[np.ndarray] = []
+    tables, first_state = [], 0
     for root in roots:
         groups = [[leaf] for leaf in root.leaves()]
         pooled = [leaf.statistics.sum(axis=0) for (leaf,) in groups]
-        while len(groups) > 1 and (merge := _cheapest_merge(pooled))[0] < least_gain:
+        while len(groups) > 1 and (merge := cheapest_merge(pooled, likelihood))[0] < least_gain:
             _, first, second = merge
             groups[first] += groups.pop(second)
             pooled[first] += pooled.pop(second)
-        for state, group in enumerate(groups, len(tied)):
+        for state, group in enumerate(groups, first_state):
             for leaf in group:
                 leaf.state = state
-        tied += pooled
-    return np.array(tied)
-
-
-def tied_hmms(monophones: HmmSet, roots: Sequence[Node]) -> HmmSet:
-    """`roots` follow the monophones' states, whose transitions the tied states start from."""
-    units = len(monophones.units)
-    chains = np.full((units, units, units, monophones.chains.shape[3]), -1, np.int32)
-    for (unit, position), root in zip(monophones.owners, roots, strict=True):
-        chains[:, unit, :, position] = root.states(units)
-    sizes = [len({leaf.state for leaf in root.leaves()}) for root in roots]
-    return replace(monophones, chains=chains, transitions=np.repeat(monophones.transitions, sizes, axis=0))
+        tables.append(root.states(len(questions[0].members)) - first_state)
+        first_state += len(groups)
+    return tables
 
 
 def _best_question(
-    node: Node, questions: Sequence[Question], least_occupancy: float
+    node: Node, questions: Sequence[Question], least_occupancy: float, likelihood: Likelihood
 ) -> tuple[float, Question]:
     answers = np.array([question.members[node.contexts[:, question.side]] for question in questions])
     both = node.statistics.sum(axis=0)
     yes = answers @ node.statistics
-    gains = log_likelihood(yes) + log_likelihood(both - yes) - log_likelihood(both)
+    gains = likelihood(yes) + likelihood(both - yes) - likelihood(both)
     gains[np.minimum(yes[:, 0], both[0] - yes[:, 0]) < least_occupancy] = -np.inf
     return gains.max(), questions[gains.argmax()]
 
 
-def _cheapest_merge(pooled: Sequence[np.ndarray]) -> tuple[float, int, int]:
+def cheapest_merge(
+    pooled: Sequence[np.ndarray] | np.ndarray, likelihood: Likelihood = log_likelihood
+) -> tuple[float, int, int]:
     """The likelihood lost, and the two indices in rising order."""
     statistics = np.array(pooled)
-    first, second = np.array(list(combinations(range(len(pooled)), 2))).T
-    alone = log_likelihood(statistics)
-    losses = alone[first] + alone[second] - log_likelihood(statistics[first] + statistics[second])
+    first, second = np.triu_indices(len(pooled), 1)
+    alone = likelihood(statistics)
+    losses = alone[first] + alone[second] - likelihood(statistics[first] + statistics[second])
     best = losses.argmin()
     return losses[best], first[best], second[best]

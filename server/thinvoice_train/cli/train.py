@@ -22,7 +22,6 @@ from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
-from thinvoice_train.acoustics.targets import NetworkShape
 from thinvoice_train.acoustics.trees import Thresholds
 from thinvoice_train.cli.folders import claim
 from thinvoice_train.cluster import cluster_executor
@@ -30,9 +29,10 @@ from thinvoice_train.corpora import Problem, Utterance, check
 from thinvoice_train.evaluation import decode, encode, score
 from thinvoice_train.extraction import extract
 from thinvoice_train.language.build import NOTICE_FILE
+from thinvoice_train.network.targets import NetworkShape
 from thinvoice_train.recipes import training
 from thinvoice_train.recipes.language import prepare_language
-from thinvoice_train.recipes.material import extractions, gather
+from thinvoice_train.recipes.material import clean_extraction, gather
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.workers import local_executor
 
@@ -120,7 +120,7 @@ def train(
         )
         corpora = [training.sayable(corpus, pronouncer, _name) for corpus in corpora]
         material = gather(corpora, recipe, cache, executor, _name)
-        clean = extractions(recipe, [])[:1]
+        clean = [clean_extraction(recipe)]
         given = [
             shard
             for each in _read(dev, run_pipes)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from thinvoice_shared.frames import Frames, to_frames
@@ -14,47 +14,57 @@ from thinvoice_train.recipes.recipe import Recipe
 
 MOST_HELD_OUT: Frames = to_frames(15 * 60)
 """Of each corpus."""
-NETWORK_COPIES = 6
-_LOW_COPY = 3
-"""Of the network's copies, this one goes through the `low` profile."""
+NETWORK_COPIES = 5
+"""Besides the two that every recipe has."""
+_FRAGMENT_SHARE = 0.15
 
 
 @dataclass(frozen=True)
 class Material:
     copies: list[list[Shard]]
-    """The first is clean. The copies' shards correspond."""
+    """Through the codec: the clean copy, then an augmented one if the recipe has it. Their shards correspond."""
+    uncoded: list[list[Shard]]
+    """For the network, which runs the codec itself: the same two, and more."""
     training: list[Utterance]
     held_out: list[Utterance]
 
     def digest(self) -> str:
         """Shards are named by their contents."""
         contents = (
-            [shard.path.name for copy in self.copies for shard in copy],
+            [shard.path.name for copy in self.copies + self.uncoded for shard in copy],
             [(u.id, u.words) for u in self.training],
         )
         return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def extractions(recipe: Recipe, babble_from: Sequence[Utterance]) -> list[Extraction]:
-    profile = "standard" if recipe.profile == "standard" else None
+def clean_extraction(recipe: Recipe) -> Extraction:
+    return Extraction("standard" if recipe.profile == "standard" else None, recipe.front_end)
+
+
+def extractions(
+    recipe: Recipe, babble_from: Sequence[Utterance]
+) -> tuple[list[Extraction], list[Extraction]]:
+    """Those of a `Material`'s coded copies, and of its uncoded ones."""
+    coded = [clean_extraction(recipe)]
     augmentation = Augmentation(noise=recipe.noise, babble=babble_talkers(babble_from))
-    seeds = range(1, 1 + (NETWORK_COPIES if recipe.network else 1) * recipe.augment)
-    return [Extraction(profile, recipe.front_end)] + [
-        Extraction(
-            profile and ("low" if seed == _LOW_COPY else profile), recipe.front_end, augmentation, seed
-        )
-        for seed in seeds
-    ]
+    if recipe.augment:
+        coded.append(replace(coded[0], augmentation=augmentation))
+    if not recipe.network:
+        return coded, []
+    in_fragments = replace(augmentation, fragment_share=_FRAGMENT_SHARE)
+    seeds = range(1, 1 + NETWORK_COPIES * recipe.augment)
+    more = [Extraction(None, recipe.front_end, in_fragments, seed) for seed in seeds]
+    return coded, [replace(each, profile=None) for each in coded] + more
 
 
 def gather(
     corpora: Sequence[Sequence[Utterance]], recipe: Recipe, cache: Path, executor: Executor, report: Report
 ) -> Material:
-    recipes = extractions(recipe, [utterance for corpus in corpora for utterance in corpus])
-    material = Material([[] for _ in recipes], [], [])
+    coded, uncoded = extractions(recipe, [utterance for corpus in corpora for utterance in corpus])
+    material = Material([[] for _ in coded], [[] for _ in uncoded], [], [])
     for corpus in corpora:
-        copies = extract(corpus, recipes, cache, executor, report)
-        for whole, part in zip(material.copies, copies, strict=True):
+        copies = extract(corpus, coded + uncoded, cache, executor, report)
+        for whole, part in zip(material.copies + material.uncoded, copies, strict=True):
             whole += part
         frames = {
             each: count

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from thinvoice_train.acoustics.targets import NetworkShape
 from thinvoice_train.acoustics.trees import Thresholds
+from thinvoice_train.network.targets import NetworkShape
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Recipe:
     """r"""
     components: int | None = None
     """The most for a state; one with little data gets fewer. None suits the features."""
+    pause_factor: int = 12
+    """A pause holds every kind of noise, so its states get this many times the components."""
     tying: Thresholds = field(default_factory=Thresholds)
     network: NetworkShape | None = None
     """With one, the mixtures observe its bottleneck."""

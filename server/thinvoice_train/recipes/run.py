@@ -31,8 +31,6 @@ from thinvoice_train.workers import in_order
 Outcome = TypeVar("Outcome")
 
 STEPS_PER_COMPONENT = 120
-_PAUSE_FACTOR = 12
-"""A pause holds every kind of noise, so its states get this many times the components."""
 _SAMPLED_LESSONS = 12
 
 
@@ -124,7 +122,7 @@ class Run:
 
     def _refit(self, model: Acoustics, family: Family, lessons: Sequence[Lesson], most: int) -> Acoustics:
         is_pause = model.hmms.owners[:, 0] < len(model.hmms.pauses)
-        limits = np.where(is_pause, _PAUSE_FACTOR * most, most)
+        limits = np.where(is_pause, self.recipe.pause_factor * most, most)
         sizes = np.clip(model.occupancy // STEPS_PER_COMPONENT, 1, limits).astype(int)
         return baum_welch.refit(
             model, family, baum_welch.sample_states(model, sizes, lessons, self.executor), sizes

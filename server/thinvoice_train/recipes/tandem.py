@@ -6,56 +6,53 @@ from dataclasses import replace
 import numpy as np
 
 from thinvoice_server.acoustics.network import Network
-from thinvoice_shared.codec import FEATURE_SCALE
 from thinvoice_train import phonetics
 from thinvoice_train.acoustics.baum_welch import Acoustics, by_state
 from thinvoice_train.acoustics.lessons import Lesson
-from thinvoice_train.acoustics.targets import BOTTLENECK, LabelledShard, NetworkShape
-from thinvoice_train.extraction import Shard
-from thinvoice_train.recipes.run import Run, spread
+from thinvoice_train.network.targets import BOTTLENECK, PAUSE, STEP, LabelledShard, NetworkShape
+from thinvoice_train.recipes.material import Material
+from thinvoice_train.recipes.run import Run, sample, spread
 
-COMPONENTS = 4
-_SAMPLED_SHARDS = 24
-_EDGE_DROP = 4 * FEATURE_SCALE
-"""17 dB. It halved the errors on digits that were cut tight."""
+COMPONENTS = 2
+_FIRST_SHARDS, _MIXTURE_SHARDS = 24, 64
 
 
 def train_tandem(
-    run: Run,
-    model: Acoustics,
-    clean_lessons: Sequence[Lesson],
-    copies: Sequence[Sequence[Shard]],
-    shape: NetworkShape,
+    run: Run, model: Acoustics, clean_lessons: Sequence[Lesson], material: Material, shape: NetworkShape
 ) -> tuple[Network, Acoustics, list[Lesson]]:
-    """`model` aligns the first copy, which is clean. The network learns from all, the mixtures from the second."""
-    from thinvoice_train.acoustics.time_delay import train_network
+    """`model` aligns the clean copy. The network learns from all copies, the mixtures from part of a coded one."""
+    from thinvoice_train.network.descent import train_network
 
-    alignments = run.align("alignments", model, clean_lessons)
-    labelled = [
+    hmms, alignments = model.hmms, run.align("alignments", model, clean_lessons)
+    is_pause = hmms.owners[:, 0] < len(hmms.pauses)
+    *uncoded, coded = (
         [
-            LabelledShard(shard, alignments[clean.path])
-            for shard, clean in zip(copy, copies[0], strict=True)
+            LabelledShard(shard, alignments[clean.path], int(is_pause.sum()))
+            for shard, clean in zip(copy, material.copies[0], strict=True)
             if clean.path in alignments
         ]
-        for copy in copies
-    ]
-    hmms = model.hmms
+        for copy in (*material.uncoded, material.copies[-1])
+    )
     values = np.zeros((hmms.states, 6), int)
     if phonetics.is_arpabet(hmms.units):
         values = phonetics.feature_values(hmms.units)[hmms.owners[:, 0]]
-    last_first = labelled[1:3] + labelled[:1] + labelled[3:]
-    network = run.once(
-        "network", lambda: train_network(last_first, values, shape, run.folder / "network.epoch", run.say)
+    label_of_state = np.where(is_pause, PAUSE, np.arange(hmms.states))
+    network, layer = run.once(
+        "network", lambda: train_network(uncoded, values, shape, run.folder / "network.epoch", run.say)
     )
 
     def start() -> Acoustics:
-        examples = [example for shard in spread(last_first[0], _SAMPLED_SHARDS) for example in shard.load()]
-        observations = np.concatenate([network(statics)[:, :BOTTLENECK] for statics, _ in examples])
-        samples = by_state(observations, np.concatenate([states for _, states in examples]), hmms.states)
+        takes = [take for shard in spread(coded, _FIRST_SHARDS) for take in shard.load()]
+        observations = np.concatenate([network(take.statics)[:, :BOTTLENECK] for take in takes])
+        samples = by_state(observations, np.concatenate([take.states[::STEP] for take in takes]), hmms.states)
         family = run.family(observations)
-        return replace(model, family=family, mixtures=family.fit([[sample] for sample in samples]))
+        return replace(
+            model, family=family, mixtures=family.fit([[samples[label]] for label in label_of_state])
+        )
 
-    lessons = run.lessons("bottleneck", copies[:2][-1], network, hmms)
+    lessons = run.lessons("bottleneck", spread(material.copies[-1], _MIXTURE_SHARDS), network, hmms)
     tandem = run.reestimate("tandem", run.once("tandem start", start), lessons, passes=1)
-    tandem = run.grow("tandem", tandem, lessons, run.recipe.components or COMPONENTS)
-    return replace(network, edge_drop=_EDGE_DROP), tandem, lessons
+    tandem = run.grow("tandem", tandem, lessons, run.recipe.components or COMPONENTS, passes=1)
+    layer = replace(layer, weights=layer.weights[label_of_state], offsets=layer.offsets[label_of_state])
+    observations = np.concatenate([example.observations for example in sample(lessons)])
+    return network, replace(tandem, mixtures=layer.tilt(tandem.mixtures, observations)), lessons

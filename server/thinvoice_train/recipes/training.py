@@ -24,11 +24,11 @@ from thinvoice_train import phonetics
 from thinvoice_train.acoustics.baum_welch import Acoustics, aligned
 from thinvoice_train.acoustics.dynamics import dynamics_network
 from thinvoice_train.acoustics.lessons import Lesson
-from thinvoice_train.acoustics.targets import STEP
 from thinvoice_train.articulation import train_articulation
 from thinvoice_train.calibration import Heard, calibrate
 from thinvoice_train.corpora import Problem, Report, Utterance
 from thinvoice_train.extraction import Shard
+from thinvoice_train.network.targets import STEP
 from thinvoice_train.recipes import tandem, triphones
 from thinvoice_train.recipes.material import Material
 from thinvoice_train.recipes.recipe import Recipe
@@ -116,27 +116,30 @@ def train(run: Run, material: Material, ngram: NGram | None = None) -> Trained:
         network = Network(len(run.direct.thresholds)) if run.direct else dynamics_network(step=1)
         acoustics, search = train_words(run, material.copies, network), SEARCH["words"]
     else:
-        network, acoustics, lessons, trees = _train_phones(run, material.copies)
+        network, acoustics, lessons, trees = _train_phones(run, material)
         search = SEARCH["tandem" if recipe.network else "phones"]
         articulation = run.once("articulation", lambda: _train_articulation(acoustics, lessons, recipe))
-    model = Model(
+    return Trained(
+        replace(assemble(run, network, acoustics, search), ngram=ngram, articulation=articulation), trees
+    )
+
+
+def assemble(run: Run, network: Network, acoustics: Acoustics, search: SearchSettings) -> Model:
+    return Model(
         name="",
         profiles=("direct",) if run.direct else ("standard", "low"),
         network=network,
         emissions=acoustics.mixtures,
         hmms=acoustics.hmms,
         pronouncer=replace(run.pronouncer, extra={}),
-        ngram=ngram,
-        articulation=articulation,
         search=search,
         direct_thresholds=run.direct.thresholds if run.direct else None,
     )
-    return Trained(model, trees)
 
 
 def calibrated(model: Model, run: Run, material: Material, dev: Sequence[Shard] = ()) -> Model:
     """`dev` joins the held-out speakers, and alone calibrates words: the language model may know their text."""
-    held_out = _heard(run, [shard for copy in material.copies[:2] for shard in copy], material.held_out)
+    held_out = _heard(run, [shard for copy in material.copies for shard in copy], material.held_out)
     given = _heard(run, dev, [each for shard in dev for each in shard.utterances])
     tight = (
         [] if run.direct else [heard.cut_tight() for heard in held_out + given if len(heard.words) == 1][::2]
@@ -155,14 +158,12 @@ def _train_articulation(
     return train_articulation(labelled, acoustics.hmms, logits=recipe.network is not None)
 
 
-def _train_phones(
-    run: Run, copies: Sequence[Sequence[Shard]]
-) -> tuple[Network, Acoustics, list[Lesson], dict[str, Any]]:
+def _train_phones(run: Run, material: Material) -> tuple[Network, Acoustics, list[Lesson], dict[str, Any]]:
     """With a network, these mixtures only align for it, and hear clean speech. Without, they hear the last copy."""
     recipe, network = run.recipe, dynamics_network(STEP)
     trees: dict[str, Any] = {}
     hmms = triphones.phone_hmms(run.pronouncer.lexicon.phones)
-    lessons = run.lessons("dynamics", copies[0 if recipe.network else -1], network, hmms)
+    lessons = run.lessons("dynamics", material.copies[0 if recipe.network else -1], network, hmms)
     model = triphones.train_monophones(run, hmms, lessons)
     if recipe.units == "triphones":
         model, trees = run.once("tied", lambda: triphones.tie(run, model, lessons))
@@ -170,7 +171,7 @@ def _train_phones(
     model = run.grow("mixtures", model, lessons, components, passes=1)
     run.screen(model, lessons)
     if recipe.network:
-        network, model, lessons = tandem.train_tandem(run, model, lessons, copies, recipe.network)
+        network, model, lessons = tandem.train_tandem(run, model, lessons, material, recipe.network)
     else:
         model = run.reestimate("final", model, lessons, passes=2)
     return network, model, lessons, trees

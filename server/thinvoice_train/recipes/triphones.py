@@ -42,40 +42,52 @@ def train_monophones(run: Run, hmms: HmmSet, lessons: Sequence[Lesson]) -> Acous
 
 def tie(run: Run, monophones: Acoustics, lessons: Sequence[Lesson]) -> tuple[Acoustics, dict[str, Any]]:
     """Steps 2 and 3. Gives single Gaussians for the tied states, and the trees."""
-    hmms = monophones.hmms
+    hmms, roots = monophones.hmms, untied_roots(run, monophones, lessons)
+    model = tied(monophones, roots, trees.tie(roots, questions(hmms, roots), run.recipe.tying))
+    run.say(f"trees: {model.hmms.states} tied states")
+    names = (f"{hmms.units[unit]} {position}" for unit, position in hmms.owners)
+    return model, {name: root.describe() for name, root in zip(names, roots, strict=True)}
+
+
+def untied_roots(run: Run, monophones: Acoustics, lessons: Sequence[Lesson]) -> list[trees.Node]:
+    """Step 2. For each state of each monophone, the statistics of its copy in each context."""
     seen = run.once("contexts", lambda: seen_triphones(lessons))
     untied = run.reestimate("untied triphones", clone(monophones, seen), lessons, passes=1)
     statistics = run.once(
         "untied statistics", lambda: baum_welch.accumulate(untied, lessons, run.executor).statistics
     )
-
     roots = []
-    for state, (unit, position) in enumerate(hmms.owners):
+    for state, (unit, position) in enumerate(monophones.hmms.owners):
         left, _, right = seen[seen[:, 1] == unit].T
         if not len(left):  # silence, or a phone that no transcript has
             roots.append(trees.Node(np.zeros((1, 2), int), statistics[[state]]))
         else:
             states = untied.hmms.chains[left, unit, right, position]
             roots.append(trees.Node(np.column_stack((left, right)), statistics[states]))
+    return roots
+
+
+def questions(hmms: HmmSet, roots: Sequence[trees.Node]) -> list[trees.Question]:
     if phonetics.is_arpabet(hmms.units):
-        classes = phonetics.natural_classes(hmms.units)
-    else:
-        by_phone = np.array([root.statistics.sum(axis=0) for root in roots]).reshape(
-            len(hmms.units), STATES_PER_PHONE, -1
-        )
-        classes = trees.acoustic_classes(hmms.units, by_phone.sum(axis=1))
-    questions = trees.ask_about(classes, hmms.units)
-    pooled = trees.grow(roots, questions, run.recipe.tying)
-    tied = trees.tied_hmms(hmms, roots)
-    run.say(f"trees: {len(seen)} triphones and {len(questions)} questions give {tied.states} tied states")
-    inherited = _one_each(monophones, hmms.chains[0, tied.owners[:, 0], 0, tied.owners[:, 1]])
-    described = {
-        f"{hmms.units[unit]} {position}": root.describe()
-        for (unit, position), root in zip(hmms.owners, roots, strict=True)
-    }
-    return Acoustics(
-        tied, monophones.family, monophones.family.update(inherited, pooled), pooled[:, 0]
-    ), described
+        return trees.ask_about(phonetics.natural_classes(hmms.units), hmms.units)
+    by_state = np.array([root.statistics.sum(axis=0) for root in roots])
+    by_phone = by_state.reshape(len(hmms.units), STATES_PER_PHONE, -1).sum(axis=1)
+    return trees.ask_about(trees.acoustic_classes(hmms.units, by_phone), hmms.units)
+
+
+def tied(monophones: Acoustics, roots: Sequence[trees.Node], tables: Sequence[np.ndarray]) -> Acoustics:
+    """Single Gaussians, given for each root a table (left, right) of its tied states, which count from zero."""
+    hmms, sizes = monophones.hmms, [table.max() + 1 for table in tables]
+    chains, pooled = hmms.chains.copy(), np.zeros((sum(sizes), roots[0].statistics.shape[1]))
+    for (unit, position), root, table, first in zip(
+        hmms.owners, roots, tables, np.cumsum([0, *sizes]), strict=False
+    ):
+        chains[:, unit, :, position] = first + table
+        np.add.at(pooled, first + table[tuple(root.contexts.T)], root.statistics)
+    parents = np.repeat(np.arange(hmms.states), sizes)
+    mixtures = monophones.family.update(_one_each(monophones, parents), pooled)
+    tied_hmms = replace(hmms, chains=chains, transitions=hmms.transitions[parents])
+    return Acoustics(tied_hmms, monophones.family, mixtures, pooled[:, 0])
 
 
 def seen_triphones(lessons: Sequence[Lesson]) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from thinvoice_server.acoustics.hmm import SHORT_PAUSE, SILENCE, HmmSet
 from thinvoice_server.acoustics.network import Network
 from thinvoice_train.acoustics.baum_welch import Acoustics, flat_start
+from thinvoice_train.acoustics.lessons import Lesson
 from thinvoice_train.extraction import Shard
 from thinvoice_train.recipes.run import Run, sample
 
@@ -13,12 +14,16 @@ COMPONENTS = 8
 
 
 def train_words(run: Run, copies: Sequence[Sequence[Shard]], network: Network) -> Acoustics:
-    """The flat start hears only the first copy of the data, which is clean."""
+    model, lessons = start(run, copies, network)
+    run.screen(model, lessons[: len(lessons) // len(copies)])
+    return run.grow("words", model, lessons, run.recipe.components or COMPONENTS)
+
+
+def start(run: Run, copies: Sequence[Sequence[Shard]], network: Network) -> tuple[Acoustics, list[Lesson]]:
+    """Single Gaussians. The flat start hears only the first copy of the data, which is clean."""
     lengths = {SILENCE: 3, SHORT_PAUSE: 1} | dict.fromkeys(run.pronouncer.lexicon, STATES_PER_WORD)
     hmms = HmmSet.untied(lengths, skips=False)
     by_copy = [run.lessons(f"copy {index}", shards, network, hmms) for index, shards in enumerate(copies)]
     model = run.reestimate("flat start", flat_start(hmms, sample(by_copy[0])), by_copy[0], passes=8)
-    run.screen(model, by_copy[0])
     lessons = [lesson for copy in by_copy for lesson in copy]
-    model = run.reestimate("words", model, lessons, passes=1)
-    return run.grow("words", model, lessons, run.recipe.components or COMPONENTS)
+    return run.reestimate("words", model, lessons, passes=1), lessons

@@ -5,6 +5,7 @@ magnitude from the `neighbourhood` of those before it. The estimate picks one of
 the value's *context*. Nothing adapts across packets, so each payload decodes alone.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -95,20 +96,40 @@ def encode(frames: Frames, values: Integers, weights: Integers, distributions: D
     starts = distributions.cumulative[contexts, symbols]
     frequencies = distributions.cumulative[contexts, symbols + 1] - starts
 
-    low, width = _first_interval(frames)  # `low` is the whole code so far, so carries look after themselves
-    length = 1
-    for start, frequency in zip(starts.tolist(), frequencies.tolist(), strict=True):
+    payload = np.zeros(2 * len(symbols) + 2, np.uint8)
+    return payload[: _encode(frames, jit.sequence(starts), jit.sequence(frequencies), payload)].tobytes()
+
+
+@jit.kernel
+def _encode(
+    frames: int, starts: Sequence[int], frequencies: Sequence[int], payload: NDArray[np.uint8]
+) -> int:
+    """Fill `payload`, and give its length. `low` holds the five bytes of the code that may still change."""
+    low, width = _first_interval(frames)
+    length = 0
+    for index in range(len(starts)):
         unit = width >> PROBABILITY_BITS
-        low += unit * start
-        width = unit * frequency
+        low += unit * starts[index]
+        width = unit * frequencies[index]
         while width < _LEAST_RANGE:
-            low <<= 8
-            width <<= 8
-            length += 1
-    shorter = -(-low // _FULL_RANGE)  # the decoder supplies zeros, so a round enough number saves a byte
-    if length > 1 and shorter * _FULL_RANGE < low + width:
-        return shorter.to_bytes(length - 1, "big")
-    return (-(-low // _LEAST_RANGE)).to_bytes(length, "big")
+            _put(payload, length, low >> 32)
+            low, width, length = (low % _LEAST_RANGE) << 8, width << 8, length + 1
+    round_number = -(-low // _FULL_RANGE)  # the decoder supplies zeros, so one inside the range saves a byte
+    if length and round_number * _FULL_RANGE < low + width:
+        _put(payload, length, round_number << 8)
+        return length
+    _put(payload, length, -(-low // _LEAST_RANGE))
+    return length + 1
+
+
+@jit.helper
+def _put(payload: NDArray[np.uint8], index: int, value: int) -> None:
+    """What does not fit in the byte is carried into those before it."""
+    payload[index] = value & 255
+    while value > 255:
+        index -= 1
+        value = (value >> 8) + int(payload[index])
+        payload[index] = value & 255
 
 
 def decode(payload: bytes, weights: Integers, distributions: Distributions) -> Integers:

@@ -32,7 +32,7 @@ def test_the_closed_form_is_the_likelihood_of_the_pooled_frames():
 
 def test_a_tree_finds_a_planted_class_and_places_an_unseen_phone():
     root = planted_root(lambda left, right: 3 * (left in CLASSES["nasal"]), unseen=["NG"])
-    assert len(trees.grow([root], QUESTIONS, trees.Thresholds(gain=50))) == 2
+    assert trees.tie([root], QUESTIONS, trees.Thresholds(gain=50))[0].max() == 1
     assert root.describe()["question"] == "left: nasal"
     states = root.states(len(UNITS))
     assert states[UNITS.index("NG"), 5] == states[UNITS.index("M"), 9] != states[UNITS.index("T"), 5]
@@ -40,15 +40,15 @@ def test_a_tree_finds_a_planted_class_and_places_an_unseen_phone():
 
 def test_leaves_that_sound_alike_merge():
     root = planted_root(lambda left, right: 3 * (left in CLASSES["vowel"] or right in CLASSES["stop"]))
-    assert len(trees.grow([root], QUESTIONS, trees.Thresholds(gain=50))) == 2
+    assert trees.tie([root], QUESTIONS, trees.Thresholds(gain=50))[0].max() == 1
     assert len(list(root.leaves())) == 3
 
 
 def test_no_leaf_falls_below_the_occupancy_threshold():
     root = planted_root(lambda left, right: UNITS.index(left))
-    tied = trees.grow([root], QUESTIONS, trees.Thresholds(gain=50, occupancy=3000))
-    assert len(tied) > 3
-    assert tied[:, 0].min() >= 3000
+    (table,) = trees.tie([root], QUESTIONS, trees.Thresholds(gain=50, occupancy=3000))
+    assert table.max() >= 3
+    assert np.bincount(table[tuple(root.contexts.T)], root.statistics[:, 0]).min() >= 3000
 
 
 def test_other_phone_sets_get_classes_from_their_sound():

@@ -13,11 +13,12 @@ from thinvoice_shared.frames import Frames
 from thinvoice_train import checkpoints
 from thinvoice_train.articulation import structures
 from thinvoice_train.articulation.structures import MANUAL, Edge
-from thinvoice_train.articulation.study import measures
-from thinvoice_train.articulation.study.material import Reference
-from thinvoice_train.articulation.study.measures import Accuracy
-from thinvoice_train.articulation.study.systems import Joint, System, Workshop
 from thinvoice_train.evaluation.scoring import Rate
+from thinvoice_train.studies.articulation import measures
+from thinvoice_train.studies.articulation.material import Reference
+from thinvoice_train.studies.articulation.measures import Accuracy
+from thinvoice_train.studies.articulation.systems import Joint, System, Workshop
+from thinvoice_train.studies.laboratory import table
 
 NAMES = list(FEATURES)
 
@@ -51,28 +52,23 @@ class Trial:
         by_accuracy = structures.directed(ranked, self.independent.features.tolist())
         return {"By information": ranked, "Directed by accuracy": by_accuracy, "Manual": MANUAL}
 
-    def frame_table(self) -> Iterator[str]:
+    def frame_table(self) -> str:
         """The paper's Table 5."""
         labels = np.concatenate([each.labels for each in self.references])
         commonest = [f"{100 * np.bincount(column).max() / len(labels):.1f}" for column in labels.T]
         combinations, counts = np.unique(labels, axis=0, return_counts=True)
-        yield from _head("System", *NAMES, "Average", "All six", "Combinations", "Observing", "Searching")
-        yield _row(
-            "Commonest value",
-            *commonest,
-            "",
-            f"{100 * counts.max() / len(labels):.1f}",
-            len(combinations),
-            "",
-            "",
-        )
+        rows = [
+            ["Commonest value", *commonest, "", f"{100 * counts.max() / len(labels):.1f}", len(combinations)]
+        ]
         for name, result in self._frame_rows():
             percents = [f"{each:.1f}" for each in (*result.features, result.average)]
-            times = [f"{1e6 * each:.0f} µs" if each else "" for each in (result.observing, result.searching)]
-            yield _row(name, *percents, result.all_right, result.combinations, *times)
+            rows.append([name, *percents, result.all_right, result.combinations])
         gained = self.with_edges(MANUAL).all_right_by_utterance - self.independent.all_right_by_utterance
         gain = measures.share_of_frames(gained, self.references)
-        yield f"\nAll six right, manual edges against independent: {gain} points more."
+        return (
+            table("Frames right, %:", ["System", *NAMES, "Average", "All six", "Combinations"], rows)
+            + f"All six right, manual edges against independent: {gain} points more.\n\n"
+        )
 
     def _frame_rows(self) -> Iterator[tuple[str, Accuracy]]:
         shop = self.workshop
@@ -89,24 +85,20 @@ class Trial:
             "BTBN, manual edges": partial(shop.dependent, "BTBN"),
             "BTBN, weighted product": partial(shop.calibrated, "BTBN"),
             "BTBN, combinations": partial(shop.combinations, "BTBN"),
+            "Network alone": shop.network_alone,
+            "Network as evidence (served)": shop.served,
+            "Network as evidence, phone bigram": lambda: shop.with_phones(shop.served()),
         }
-        if shop.has_logits:
-            systems |= {
-                "Network alone": shop.network_alone,
-                "Network as evidence (served)": shop.served,
-                "Network as evidence, phone bigram": lambda: shop.with_phones(shop.served()),
-            }
         for name, build in systems.items():
             yield name, self.measure(name, build)
-        if shop.has_logits:
-            name, step = "Network as evidence, phone bigram, every frame", shop.model.network.step
-            yield name, self.measure(name, lambda: shop.with_phones(shop.served(), step), step=1)
+        name, step = "Network as evidence, phone bigram, every frame", shop.model.network.step
+        yield name, self.measure(name, lambda: shop.with_phones(shop.served(), step), step=1)
         aligned = [each for each in self.references if len(each.speech.states)]
         if aligned:
             outputs = [shop.values_of_state[each.speech.states] for each in aligned]
             yield "Forced alignment", measures.accuracy(outputs, aligned, shop.model.network.step)
 
-    def phone_table(self, tuned_on: "Trial") -> Iterator[str]:
+    def phone_table(self, tuned_on: "Trial") -> str:
         shop = self.workshop
         systems = {
             "Gaussian monophones": lambda: shop.monophone_evidence("Gaussian"),
@@ -115,14 +107,14 @@ class Trial:
             "BTBN monophones": lambda: shop.monophone_evidence("BTBN"),
             "BTBN DBN, weighted product": lambda: shop.phone_evidence(shop.calibrated("BTBN")),
             "BTBN DBN, combinations": lambda: shop.phone_evidence(shop.combinations("BTBN")),
+            "BTBN monophones on the network": shop.bottleneck_monophone_evidence,
+            "DBN on the network": lambda: shop.phone_evidence(shop.served()),
         }
-        if shop.has_logits:
-            systems["BTBN monophones on the network"] = shop.bottleneck_monophone_evidence
-            systems["DBN on the network"] = lambda: shop.phone_evidence(shop.served())
-        yield from _head("System", "Bigram weight", "Phone errors")
+        rows = []
         for name, build in systems.items():
             weight, _ = tuned_on._phone_errors(name, build, measures.BIGRAM_WEIGHTS)
-            yield _row(name, *self._phone_errors(name, build, [weight]))
+            rows.append([name, *self._phone_errors(name, build, [weight])])
+        return table("Phone errors, %:", ["System", "Bigram weight", "Phone errors"], rows)
 
     def _phone_errors(self, name: str, build: Callable, weights: Sequence[float]) -> tuple[float, Rate]:
         return checkpoints.once(
@@ -130,18 +122,20 @@ class Trial:
             lambda: measures.phone_errors(self.workshop.phone_loop, build(), self.references, weights),
         )
 
-    def edge_table(self) -> Iterator[str]:
+    def edge_table(self) -> str:
         """The paper's Tables 3 and 4."""
-        yield from _head(*(cell for name in self.orders for cell in (name, "Average / all six")))
-        for count in range(len(MANUAL) + 1):
-            cells = []
-            for edges in self.orders.values():
-                result = self.with_edges(edges[:count])
-                added = (
-                    "+ {} \\| {}".format(*(NAMES[each] for each in edges[count - 1])) if count else "no edge"
-                )
-                cells += [added, f"{result.average:.1f} / {result.all_right.percent:.1f}"]
-            yield _row(*cells)
+
+        def cells(edges: Sequence[Edge]) -> tuple[str, str]:
+            result = self.with_edges(edges)
+            added = "+ {} \\| {}".format(*(NAMES[each] for each in edges[-1])) if edges else "no edge"
+            return added, f"{result.average:.1f} / {result.all_right}"
+
+        rows = [
+            [cell for edges in self.orders.values() for cell in cells(edges[:count])]
+            for count in range(len(MANUAL) + 1)
+        ]
+        head = [cell for name in self.orders for cell in (name, "Average / all six")]
+        return table("Frames right on the dev set as edges are added, %:", head, rows)
 
     def edge_plot(self) -> Figure:
         figure = Figure(figsize=(8, 3.2), layout="constrained")
@@ -158,11 +152,3 @@ class Trial:
             axes.spines[["top", "right"]].set_visible(False)
         axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 0.08))
         return figure
-
-
-def _head(*cells: str) -> list[str]:
-    return [_row(*cells), "|" + "---|" * len(cells)]
-
-
-def _row(*cells: object) -> str:
-    return "| " + " | ".join(map(str, cells)) + " |"

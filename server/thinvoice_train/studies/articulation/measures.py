@@ -1,16 +1,15 @@
 """Frame accuracies and phone error rates, with 95% intervals from drawing speakers."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from thinvoice_shared.frames import Frames, to_seconds
-from thinvoice_train.articulation.study.material import Reference, Speech
-from thinvoice_train.articulation.study.phones import PhoneLoop
-from thinvoice_train.articulation.study.systems import Joint, System
+from thinvoice_shared.frames import Frames
 from thinvoice_train.evaluation.scoring import Rate, bootstrap, word_edits
+from thinvoice_train.studies.articulation.material import Reference, Speech
+from thinvoice_train.studies.articulation.phones import PhoneLoop
+from thinvoice_train.studies.articulation.systems import Joint, System
 
 BIGRAM_WEIGHTS = (0.5, 1, 1.5, 2, 3, 4, 6, 8)
 
@@ -23,41 +22,29 @@ class Accuracy:
     all_right_by_utterance: np.ndarray
     combinations: int
     """Seen in the output."""
-    observing: float = 0.0
-    searching: float = 0.0
-    """CPU seconds for a second of audio."""
 
     @property
     def average(self) -> float:
         return float(self.features.mean())
 
 
-def accuracy(
-    outputs: Sequence[np.ndarray], references: Sequence[Reference], step: Frames, *cpu: float
-) -> Accuracy:
+def accuracy(outputs: Sequence[np.ndarray], references: Sequence[Reference], step: Frames) -> Accuracy:
     """Each output holds labels for steps of `step` frames."""
     right = [
         np.repeat(output, step, axis=0)[: len(each.labels)] == each.labels
         for output, each in zip(outputs, references, strict=True)
     ]
     all_right = np.array([each.all(axis=1).sum() for each in right])
-    seconds = to_seconds(sum(map(len, right)))
     return Accuracy(
         100 * np.concatenate(right).mean(axis=0),
         share_of_frames(all_right, references),
         all_right,
         len(np.unique(np.concatenate(outputs), axis=0)),
-        *(each / seconds for each in cpu),
     )
 
 
 def run(system: System | Joint, references: Sequence[Reference], step: Frames) -> Accuracy:
-    system.search(system.observe(references[0].speech)[:1])  # loads the kernels
-    started = time.process_time()
-    costs = [system.observe(each.speech) for each in references]
-    observed = time.process_time()
-    outputs = [system.search(each) for each in costs]
-    return accuracy(outputs, references, step, observed - started, time.process_time() - observed)
+    return accuracy([system.search(system.observe(each.speech)) for each in references], references, step)
 
 
 def share_of_frames(counts: np.ndarray, references: Sequence[Reference]) -> Rate:

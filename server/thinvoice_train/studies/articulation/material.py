@@ -1,7 +1,7 @@
 """The speech of the comparisons: forced alignments to train on, and timed phones to score against."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,10 +16,10 @@ from thinvoice_train import phonetics
 from thinvoice_train.acoustics.dynamics import dynamics_network
 from thinvoice_train.acoustics.forward_backward import expect
 from thinvoice_train.acoustics.lessons import transcript_graph
-from thinvoice_train.corpora import Utterance, read_corpus
+from thinvoice_train.corpora import Utterance
 from thinvoice_train.corpora.lines import lines
-from thinvoice_train.extraction import Extraction, extract
-from thinvoice_train.workers import local_executor
+from thinvoice_train.extraction import Extraction
+from thinvoice_train.studies.laboratory import Heard, Laboratory, heard_in
 
 PHONES_FILE = "phones.ctm"
 _UNALIGNED = np.empty(0, np.int32)
@@ -46,21 +46,21 @@ class Reference:
     """(10 ms frames, 6)"""
 
 
-def training_speech(model: Model, corpus: Path, hours: float, cache: Path) -> list[Speech]:
+def training_speech(laboratory: Laboratory, model: Model, hours: float) -> list[Speech]:
     """About this many hours of aligned speech, from all over the corpus."""
-    coded = list(_coded(read_corpus(corpus), cache))
+    coded = _coded(laboratory, "read-train")
     every = max(1, round(sum(len(statics) for _, statics in coded) / (hours * 3600 * FRAMES_PER_SECOND)))
     heard = (_hear(model, *each) for each in coded[::every])
     aligned = [speech for speech in heard if len(speech.states)]
     if not aligned:
-        raise InputError(f"{corpus}: no utterance could be aligned with its transcript")
+        raise InputError("no training utterance could be aligned with its transcript")
     return aligned
 
 
-def references(model: Model, corpus: Path, cache: Path) -> list[Reference]:
+def references(laboratory: Laboratory, model: Model, corpus: str) -> list[Reference]:
     """The utterances that the corpus has timed phones for. Time between phones is silence."""
-    timed, made = read_phones(corpus / PHONES_FILE), []
-    for utterance, statics in _coded(read_corpus(corpus), cache):
+    timed, made = read_phones(laboratory.corpora / corpus / PHONES_FILE), []
+    for utterance, statics in _coded(laboratory, corpus):
         if utterance.id in timed:
             starts, ends, phones = zip(*sorted(timed[utterance.id]), strict=True)
             labels = np.zeros((min(ends[-1], len(statics)), len(FEATURES)), np.uint8)
@@ -69,7 +69,7 @@ def references(model: Model, corpus: Path, cache: Path) -> list[Reference]:
             spoken = tuple(phone for phone in phones if phone != SILENCE)
             made.append(Reference(_hear(model, utterance, statics), spoken, labels))
     if not made:
-        raise InputError(f"{corpus / PHONES_FILE} names none of the corpus's utterances")
+        raise InputError(f"{corpus}/{PHONES_FILE} names none of the corpus's utterances")
     return made
 
 
@@ -91,11 +91,9 @@ def read_phones(path: Path) -> dict[str, list[tuple[int, int, str]]]:
     return timed
 
 
-def _coded(utterances: Sequence[Utterance], cache: Path) -> Iterator[tuple[Utterance, np.ndarray]]:
-    with local_executor(1) as executor:
-        (shards,) = extract(utterances, [Extraction("standard")], cache, executor)
-    for shard in shards:
-        yield from zip(shard.utterances, shard.load(), strict=True)
+def _coded(laboratory: Laboratory, corpus: str) -> Heard:
+    utterances = laboratory.corpus(corpus)[: 20 if laboratory.toy else None]
+    return heard_in(laboratory.features(utterances, Extraction("standard")))
 
 
 def _hear(model: Model, utterance: Utterance, statics: np.ndarray) -> Speech:

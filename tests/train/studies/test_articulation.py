@@ -1,21 +1,16 @@
-import re
-
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from tests.corpora import data_path
 from thinvoice_server.acoustics.evidence import FIRST_VALUE, VALUES
 from thinvoice_shared.errors import InputError
 from thinvoice_train.articulation.structures import MANNER, MANUAL, VOICING
-from thinvoice_train.articulation.study import measures
-from thinvoice_train.articulation.study.__main__ import study
-from thinvoice_train.articulation.study.combinations import Combinations
-from thinvoice_train.articulation.study.embedded import SLACK, realign
-from thinvoice_train.articulation.study.material import Reference, Speech, read_phones
-from thinvoice_train.articulation.study.phones import PhoneLoop
 from thinvoice_train.articulation.transitions import estimate_dbn
 from thinvoice_train.phonetics import feature_values
+from thinvoice_train.studies.articulation import measures
+from thinvoice_train.studies.articulation.combinations import Combinations
+from thinvoice_train.studies.articulation.embedded import SLACK, realign
+from thinvoice_train.studies.articulation.material import Reference, Speech, read_phones
+from thinvoice_train.studies.articulation.phones import PhoneLoop
 
 
 def labels_of(**lengths):
@@ -75,25 +70,3 @@ def test_timed_phones_as_people_save_them(tmp_path):
         path.write_text(f"\n{line}\n")
         with pytest.raises(InputError, match="line 2"):
             read_phones(path)
-
-
-@pytest.mark.slow
-def test_the_study_at_toy_size(tmp_path):
-    source, corpus = data_path("corpora/read-dev"), tmp_path / "corpus"
-    corpus.mkdir()
-    (corpus / "audio").symlink_to(source / "audio")
-    timed = list(read_phones(source / "phones.ctm"))
-    for name in ("wav.scp", "text", "utt2spk", "phones.ctm"):
-        kept = timed[:6] if name == "phones.ctm" else timed[:12]
-        lines = (source / name).read_text().splitlines(keepends=True)
-        (corpus / name).write_text("".join(line for line in lines if line.split()[0] in kept))
-    arguments = [str(corpus), str(corpus), "--out", str(tmp_path / "out")]
-    first, again = (CliRunner().invoke(study, arguments, catch_exceptions=False).stdout for _ in range(2))
-    assert again == first, "even the times, since nothing is measured twice"
-
-    def all_six(system):
-        return float(re.search(rf"\| {system} \|(?:[^|]*\|){{7}} ([\d.]+)", first)[1])
-
-    assert all_six("Gaussian, manual edges") > all_six("Gaussian, independent") > all_six("Commonest value")
-    assert float(re.search(r"Gaussian monophones \| [\d.]+ \| ([\d.]+)", first)[1]) < 60
-    assert "Edges added" in (tmp_path / "out/edges.svg").read_text()

@@ -18,16 +18,16 @@ from thinvoice_train.acoustics.baum_welch import by_state
 from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.mixtures import Family
-from thinvoice_train.acoustics.targets import BOTTLENECK
 from thinvoice_train.articulation import observation
 from thinvoice_train.articulation.structures import MANUAL, Edge
-from thinvoice_train.articulation.study.combinations import Combinations, all_costs
-from thinvoice_train.articulation.study.embedded import realign
-from thinvoice_train.articulation.study.material import Speech
-from thinvoice_train.articulation.study.phones import PhoneLoop, phone_states
 from thinvoice_train.articulation.training import LEVELS, with_every_phone
 from thinvoice_train.articulation.transitions import SIZES, estimate_chain, estimate_dbn, joint_states
+from thinvoice_train.network.targets import BOTTLENECK
 from thinvoice_train.phonetics import feature_values
+from thinvoice_train.studies.articulation.combinations import Combinations, all_costs
+from thinvoice_train.studies.articulation.embedded import realign
+from thinvoice_train.studies.articulation.material import Speech
+from thinvoice_train.studies.articulation.phones import PhoneLoop, phone_states
 
 Outcome = TypeVar("Outcome")
 Kind = Literal["Gaussian", "BTBN"]
@@ -36,8 +36,6 @@ EMBEDDED_PASSES = 2
 
 
 class System(NamedTuple):
-    """Two stages, which are timed apart."""
-
     observe: Callable[[Speech], np.ndarray]
     search: Callable[[np.ndarray], np.ndarray]
     """From those costs to labels (steps, 6)."""
@@ -138,10 +136,6 @@ class Workshop:
         (folder := self.folder / "bottleneck").mkdir(exist_ok=True)
         evidence = Workshop(self.model, heard, folder).monophone_evidence("BTBN")
         return lambda speech: evidence(replace(speech, dynamics=speech.observations))
-
-    @property
-    def has_logits(self) -> bool:
-        return self.model.articulation is not None and self.model.articulation.mixtures is None
 
     @cached_property
     def phone_loop(self) -> PhoneLoop:

@@ -1,1 +1,0 @@
-"""The paper's comparisons, and those that its last section asks for. Nothing here is served."""

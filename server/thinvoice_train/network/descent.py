@@ -1,0 +1,160 @@
+"""Gradient descent for the time-delay network: on single steps at first, then on sequences."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from tqdm import tqdm
+
+from thinvoice_server.acoustics.gestures import FEATURES
+from thinvoice_server.acoustics.network import Network
+from thinvoice_train.network import sequence
+from thinvoice_train.network.float_lanes import LANES
+from thinvoice_train.network.pieces import PIECE_STEPS, Batch, Pieces
+from thinvoice_train.network.sequence import StateBigram
+from thinvoice_train.network.targets import STEP, UNLABELLED, LabelledShard, NetworkShape
+from thinvoice_train.network.tilt import StateLayer
+from thinvoice_train.network.time_delay import TimeDelay
+from thinvoice_train.workers import cores
+
+_LARGEST_BATCH = 4 * LANES
+_LEARNING_RATE = 3e-3
+_WEIGHT_DECAY = 0.05
+_ARTICULATION_WEIGHT = 0.1
+_STEPWISE_SHARE = 0.2
+"""Of the training, this much goes by the cross-entropy of single steps alone."""
+_SMOOTHING = 0.1
+"""The weight that the cross-entropy keeps beside the sequence objective."""
+
+
+@dataclass(frozen=True)
+class _Objective:
+    net: TimeDelay
+    bigram: StateBigram
+    values: Tensor
+    """(states + 1, 6): each state's articulation, and last that of an unlabelled step."""
+
+    def __call__(self, part: Batch, seed: int, *, on_sequences: bool) -> tuple[np.ndarray, Sequence[Tensor]]:
+        """The cross-entropy and the number of labelled steps; and the gradients. All are sums over the part."""
+        with torch.autocast("cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
+            logits, articulation = self.net(
+                torch.from_numpy(part.statics), torch.Generator().manual_seed(seed)
+            )
+        labels = torch.from_numpy(part.states.astype(np.int64)).ravel()
+        by_feature = zip(
+            articulation.split([len(each) for each in FEATURES.values()], dim=1),
+            self.values[labels].T,
+            strict=True,
+        )
+        features = sum(
+            functional.cross_entropy(given, wanted, ignore_index=UNLABELLED, reduction="sum")
+            for given, wanted in by_feature
+        )
+
+        slope = logits.detach().softmax(1, dtype=torch.float32)
+        known = torch.nonzero(labels != UNLABELLED).ravel()
+        losses = np.array([-(slope[known, labels[known]] + 1e-12).log().sum().item(), len(known)])
+        if on_sequences:
+            by_piece = slope.view(*part.states.shape, -1).numpy()
+            sequence.to_gradient(self.bigram, part.states, by_piece, _SMOOTHING)
+        else:
+            slope[known, labels[known]] -= 1
+            slope[labels == UNLABELLED] = 0
+        weight = torch.tensor(_ARTICULATION_WEIGHT * (0.5 if on_sequences else 1))
+        return losses, torch.autograd.grad(
+            (logits, features), list(self.net.parameters()), (slope.to(logits.dtype), weight)
+        )
+
+
+def train_network(
+    copies: Sequence[Sequence[LabelledShard]],
+    values_of_state: np.ndarray,
+    shape: NetworkShape,
+    checkpoint: Path,
+    say: Callable[[str], None],
+) -> tuple[Network, StateLayer]:
+    """The network, and its last layer for the tied states.
+
+    An epoch takes each shard from one of the copies, in turn. `values_of_state` (states, 6) labels the articulation.
+    """
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    net = TimeDelay(shape, len(values_of_state))
+
+    def shards(epoch: int) -> list[LabelledShard]:
+        return [copies[(epoch + index) % len(copies)][index] for index in range(len(copies[0]))]
+
+    labels = (take.states[::STEP] for shard in shards(0) for take in shard.load())
+    values = torch.from_numpy(np.vstack((values_of_state, np.full(len(FEATURES), UNLABELLED))))
+    objective = _Objective(net, StateBigram.count(labels, len(values_of_state)), values)
+    some = shards(0)[:: max(1, len(copies[0]) // 16)]
+    sample = np.concatenate([take.statics for shard in some for take in shard.load()])
+    in_epoch = sum(sum(shard.shard.frames) for shard in shards(0)) // STEP // PIECE_STEPS
+    batch = int(np.clip(in_epoch // 100, 2, _LARGEST_BATCH))
+    pieces = Pieces(net.left_context, net.right_context, sample.mean(axis=0), sample.std(axis=0) + 1, batch)
+
+    optimisers = _optimisers(net)
+    parts, done = [net, *optimisers], 0
+    if checkpoint.exists():
+        done, saved = torch.load(checkpoint)
+        for part, state in zip(parts, saved, strict=True):
+            part.load_state_dict(state)
+    epochs = tqdm(
+        range(done, shape.epochs), "Network", shape.epochs, initial=done, unit="epoch", disable=None
+    )
+    with ThreadPoolExecutor(cores(), initializer=torch.set_flush_denormal, initargs=(True,)) as threads:
+        for epoch in epochs:
+            losses = np.zeros(2)
+            for update, batch_of_pieces in enumerate(pieces(shards(epoch), epoch)):
+                progress = (epoch + min(update * batch / (1.1 * in_epoch + 1), 0.99)) / shape.epochs
+                seeds = count((epoch << 20 | update) << 8)
+                losses += _update(objective, optimisers, batch_of_pieces, progress, seeds, threads)
+            say(f"network, epoch {epoch + 1}: {losses[0] / max(1, losses[1]):.3f} nats a step")
+            torch.save(
+                (epoch + 1, [part.state_dict() for part in parts]), draft := checkpoint.with_suffix(".part")
+            )
+            draft.replace(checkpoint)
+    network = net.export(pieces.mean, pieces.deviation, torch.from_numpy(next(pieces(some, 0)).statics))
+    weights, biases = (each.detach().numpy() for each in net.states.parameters())
+    return network, StateLayer(weights, biases - np.log(objective.bigram.prior))
+
+
+def _optimisers(net: TimeDelay) -> list[torch.optim.Optimizer]:
+    """Muon for the inner matrices, in two halves that can step at once, and AdamW for the rest."""
+    matrices = net.inner_matrices()
+    others = [parameter for parameter in net.parameters() if all(parameter is not each for each in matrices)]
+    muon = partial(
+        torch.optim.Muon,
+        lr=_LEARNING_RATE,
+        weight_decay=_WEIGHT_DECAY,
+        ns_steps=4,
+        adjust_lr_fn="match_rms_adamw",
+    )
+    adam = torch.optim.AdamW(others, _LEARNING_RATE, (0.9, 0.98), weight_decay=0.0)
+    return [muon(matrices[::2]), muon(matrices[1::2]), adam]
+
+
+def _update(
+    objective: _Objective, optimisers: Sequence[torch.optim.Optimizer], batch: Batch, progress: float,
+    seeds: Iterator[int], threads: Executor,
+) -> np.ndarray:  # fmt: skip
+    """Threads take fixed parts of the batch, and gradients are summed in order, so any number of cores agree."""
+    borders = range(LANES, len(batch.states), LANES)
+    parts = map(Batch, np.split(batch.statics, borders), np.split(batch.states, borders))
+    losses, gradients = zip(
+        *threads.map(partial(objective, on_sequences=progress >= _STEPWISE_SHARE), parts, seeds), strict=True
+    )
+    for parameter, terms in zip(objective.net.parameters(), zip(*gradients, strict=True), strict=True):
+        parameter.grad = reduce(Tensor.add_, terms).div_(batch.states.size)
+    nn.utils.clip_grad_norm_(objective.net.parameters(), 2.0)
+    for optimiser in optimisers:
+        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(0.05 + 80 * progress, 1, 1.3 * (1 - progress))
+    list(threads.map(lambda optimiser: optimiser.step(), optimisers))
+    return np.sum(losses, axis=0)

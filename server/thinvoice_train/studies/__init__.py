@@ -1,0 +1,1 @@
+"""The three papers' comparisons, repeated on open speech with the product's own trainer and decoder."""
