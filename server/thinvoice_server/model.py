@@ -109,13 +109,8 @@ class Model:
 
     @classmethod
     def load(cls, name_or_folder: str | Path = DEFAULT_MODEL) -> "Model":
-        """A bundled model by name, or else a folder. A model is named after its folder."""
-        bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION_FILE}"))
-        folder = BUNDLED / name_or_folder if name_or_folder in bundled else Path(name_or_folder)
-        if not (folder / DESCRIPTION_FILE).is_file():
-            raise ModelError(
-                f"{name_or_folder} is neither a bundled model ({', '.join(bundled)}) nor a model's folder"
-            )
+        """A model is named after its folder."""
+        folder = folder_of(name_or_folder)
         try:
             return cls._read(folder, json.loads((folder / DESCRIPTION_FILE).read_text(encoding="utf-8-sig")))
         except ThinvoiceError as error:
@@ -177,6 +172,17 @@ class Model:
         if not model.profiles:
             raise ModelError("it lists no profile")
         return model
+
+
+def folder_of(name_or_folder: str | Path) -> Path:
+    """A bundled model's by its name, or else the given one."""
+    bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION_FILE}"))
+    folder = BUNDLED / name_or_folder if name_or_folder in bundled else Path(name_or_folder)
+    if not (folder / DESCRIPTION_FILE).is_file():
+        raise ModelError(
+            f"{name_or_folder} is neither a bundled model ({', '.join(bundled)}) nor a model's folder"
+        )
+    return folder
 
 
 def checksums(folder: Path) -> dict[str, int]:

@@ -146,7 +146,8 @@ class Stream:
             (each for each in hypotheses if each.words), max(0, self._request.max_alternatives - 1)
         ):
             alternative, most = self._alternative(other), alternatives[-1].confidence
-            if not self._language.ngram:  # at most one sentence is right; dictation's is a mean over words
+            # At most one sentence of a grammar is right. Dictation's confidence is a mean over words.
+            if not self._language.is_dictation:
                 most = min(most, 1 - sum(each.confidence for each in alternatives))
             alternatives.append(replace(alternative, confidence=max(0.0, min(alternative.confidence, most))))
         return tuple(alternatives)
@@ -154,7 +155,7 @@ class Stream:
     def _threshold(self, best: Hypothesis) -> float:
         if self._request.min_confidence is not None:
             return self._request.min_confidence
-        if not self._language.ngram:
+        if not self._language.is_dictation:
             return self.model.calibration.threshold
         return _LONE_WORD_CONFIDENCE if len(best.words) == 1 else 0
 
@@ -163,7 +164,7 @@ class Stream:
         words = tuple(
             Word(each.start, each.end, each.word, calibration.of_word(each)) for each in hypothesis.words
         )
-        if self._language.ngram:
+        if self._language.is_dictation:
             return Alternative(words, sum(word.confidence for word in words) / len(words))
         said = [word.word for word in words]
         tags = tuple(

@@ -50,8 +50,7 @@ def grammars(corpora, vocabulary):
             parse,
             listed := Grammar("\n".join(phrases), "phrases"),
         )
-        if size == 10_000:  # more of such unlike phrases pass the limit on units
-            timed("  to a decoding graph", compile_language, model, listed)
+        timed("  to a decoding graph", compile_language, model, listed)
         tagged = Grammar(f"public <play> = play ({' | '.join(phrases)}) {{title}} [please];")
         parsed = timed("  as tagged JSGF alternatives", parse, tagged)
         timed("  tag one of them", parsed.tags, ["play", *phrases[-1].split()])

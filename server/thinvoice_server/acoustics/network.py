@@ -6,7 +6,7 @@ Beyond the ends of a run the window is filled from the first and last frame.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -112,6 +112,14 @@ class Network:
     def __call__(self, statics: np.ndarray) -> np.ndarray:
         """int16 (ceil(frames / step), dimensions) for a whole run."""
         return NetworkRun(self).feed(statics, last=True)
+
+    def narrowed(self, dimensions: int) -> "Network":
+        """The same, with only the first `dimensions` of each observation."""
+        *blocks, last = self.blocks
+        *layers, final = last.layers
+        kept = np.arange(len(final.bias)) % self.dimensions < dimensions
+        final = replace(final, weights=final.weights[kept], bias=final.bias[kept], scale=final.scale[kept])
+        return replace(self, blocks=(*blocks, Block((*layers, final))))
 
     def describe(self) -> dict[str, Any]:
         blocks = [

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from thinvoice_server.language.arpa import BEGIN, END, UNKNOWN, Order, read_arpa
 from thinvoice_server.language.storage import load_vectors, pack_lines, save_vectors, unpack_lines
 from thinvoice_server.language.text import is_marker
+from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.tensors import frozen
 from thinvoice_shared.errors import InputError, ModelError
 
@@ -34,6 +35,7 @@ class Tables(NamedTuple):
     target: NDArray[np.int32]
 
 
+_IMPOSSIBLE = 1e10
 LAYOUT = {"words": np.uint8} | {name: np.float32 if "cost" in name else np.int32 for name in Tables._fields}
 
 
@@ -107,6 +109,27 @@ class NGram:
     @classmethod
     def from_orders(cls, words: Sequence[str], orders: Sequence[Order]) -> Self:
         return cls(words, _build_tables(words, orders))
+
+    @classmethod
+    def allowing(cls, graph: WordGraph) -> Self:
+        """The sentences of a deterministic graph, whose state s is history s + 1. Any other word is impossible."""
+        words = BEGIN, END, *graph.words
+        ends = np.flatnonzero(np.isfinite(graph.final))
+        nowhere = np.zeros(len(words), np.int32)
+        source = np.concatenate((nowhere, ends + 1, graph.source + 1))
+        word = np.concatenate((np.arange(len(words)), np.full(len(ends), words.index(END)), graph.word + 2))
+        cost = np.concatenate((nowhere + _IMPOSSIBLE, graph.final[ends], graph.cost))
+        target = np.concatenate((nowhere, 0 * ends, graph.target + 1))
+        order, states = np.lexsort((word, source)), len(graph.final) + 1
+        tables = Tables(
+            first_arc=np.searchsorted(source[order], np.arange(states + 1)).astype(np.int32),
+            backoff_cost=np.zeros(states, np.float32),
+            backoff_state=np.zeros(states, np.int32),
+            word=word[order].astype(np.int32),
+            cost=cost[order].astype(np.float32),
+            target=target[order].astype(np.int32),
+        )
+        return cls(words, tables)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

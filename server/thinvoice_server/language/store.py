@@ -20,9 +20,8 @@ def load_language(folder: Path) -> tuple[Pronouncer, NGram | None]:
         raise ModelError(
             f"{folder / G2P_FILE} has phones that the lexicon lacks; they are of different models"
         )
-    return Pronouncer(lexicon, g2p), NGram.load(folder / NGRAM_FILE) if (
-        folder / NGRAM_FILE
-    ).exists() else None
+    ngram = NGram.load(folder / NGRAM_FILE) if (folder / NGRAM_FILE).exists() else None
+    return Pronouncer(lexicon, g2p), ngram
 
 
 def save_language(folder: Path, pronouncer: Pronouncer, ngram: NGram | None = None) -> None:

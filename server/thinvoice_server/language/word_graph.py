@@ -52,6 +52,10 @@ class WordGraph:
         distinct = dict.fromkeys(words)
         return cls.from_arcs(((source, 1, word, 0.0) for source in (0, 1) for word in distinct), [inf, 0])
 
+    @property
+    def is_deterministic(self) -> bool:
+        return len(np.unique(self.source.astype(np.int64) * len(self.words) + self.word)) == len(self.word)
+
     def sentence_cost(self, sentence: Iterable[str]) -> float:
         """The cost of the best path that says the sentence; infinite if there is none."""
         ids = {word: i for i, word in enumerate(self.words)}

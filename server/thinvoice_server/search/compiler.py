@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 NEVER = 1 << 28
 """The cost of what cannot happen; a few of them still add up within 32 bits."""
+MOST_EXPANDED_ARCS = 40_000
+"""Of a grammar's word graph: about 12,000 unlike phrases."""
 IN_WORD, IN_PAUSE, IN_LAST_PAUSE = range(3)
 """Where a node lies. No word can follow the last pause."""
 FIRST_ARC, WORD_OR_PLACE, FINAL_COST = range(3)
@@ -45,12 +47,17 @@ class Language:
     graph: DecodingGraph
     words: tuple[str, ...]
     ngram: NGram | None = None
-    """For dictation. The graph is then a loop over its words, and the search applies it at each label."""
+    """For dictation or a large grammar. The graph is then a loop over its words, and each label applies it."""
     grammar: "ParsedGrammar | None" = None
 
     @property
+    def is_dictation(self) -> bool:
+        return self.ngram is not None and self.grammar is None
+
+    @property
     def nbytes(self) -> int:
-        return self.graph.nodes.nbytes + self.graph.arcs.nbytes + (self.grammar.nbytes if self.grammar else 0)
+        arrays = *self.graph, *(self.ngram.tables if self.ngram else ())
+        return sum(each.nbytes for each in arrays) + (self.grammar.nbytes if self.grammar else 0)
 
 
 def compile_language(model: Model, grammar: Grammar | None = None, *, ngram: NGram | None = None) -> Language:
@@ -58,9 +65,7 @@ def compile_language(model: Model, grammar: Grammar | None = None, *, ngram: NGr
     if grammar is not None:
         from thinvoice_server.language.grammar import parse  # dictation starts sooner without the parser
 
-        parsed = parse(grammar)
-        graph = _compile(model, parsed.graph, model.pronouncer.with_extra(grammar.pronunciations))
-        return Language(graph, parsed.graph.words, grammar=parsed)
+        return _compile_grammar(model, parse(grammar), model.pronouncer.with_extra(grammar.pronunciations))
     if ngram is not None:
         return Language(_compile_vocabulary(model, ngram), ngram.words, ngram)
     if model.ngram is not None:
@@ -70,6 +75,16 @@ def compile_language(model: Model, grammar: Grammar | None = None, *, ngram: NGr
 
 def compile_words(model: Model, words: WordGraph) -> Language:
     return Language(_compile(model, words, model.pronouncer), words.words)
+
+
+def _compile_grammar(model: Model, grammar: "ParsedGrammar", pronouncer: Pronouncer) -> Language:
+    """A large one is searched as dictation is, so that its graph grows with its words and not with its sentences."""
+    words = grammar.graph
+    if len(words.word) <= MOST_EXPANDED_ARCS or not words.is_deterministic:
+        return Language(_compile(model, words, pronouncer), words.words, grammar=grammar)
+    ngram = NGram.allowing(words)
+    loop = _loop(ngram, np.zeros(len(ngram.words), np.float32))
+    return Language(_compile(model, loop, pronouncer), ngram.words, ngram, grammar)
 
 
 def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
@@ -93,12 +108,17 @@ def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
 
 def _compile_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
     """A word's unigram cost leads a path through the tree; at the label the n-gram's cost replaces it."""
+    return _compile(
+        model, _loop(ngram, ngram.unigram_costs), model.pronouncer, look_ahead=ngram.unigram_costs
+    )
+
+
+def _loop(ngram: NGram, costs: np.ndarray) -> WordGraph:
     ids = np.array(list(ngram.spoken), np.int32)
     if not len(ids):
         raise InputError("the language model has no words")
     zeros = np.zeros(len(ids), np.int32)
-    loop = WordGraph(ngram.words, zeros, zeros, ids, ngram.unigram_costs[ids], np.zeros(1, np.float32))
-    return _compile(model, loop, model.pronouncer, look_ahead=ngram.unigram_costs)
+    return WordGraph(ngram.words, zeros, zeros, ids, costs[ids], np.zeros(1, np.float32))
 
 
 def _compile(

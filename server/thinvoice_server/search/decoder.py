@@ -91,7 +91,7 @@ class Decoder:
         scores = beam.final_scores(self._language.graph, self._tables, end, self._limits, self._tokens)
         ends = np.flatnonzero(scores < NEVER // 2)
         if not len(ends):
-            if ngram:  # cut in the middle of a word
+            if self._language.is_dictation:  # cut in the middle of a word
                 ends, scores = np.array([0]), np.zeros(1, np.int64)
             else:
                 return
@@ -138,11 +138,11 @@ def decode(model: Model, language: Language, statics: np.ndarray) -> Decoder:
 
 def _limits(model: Model, language: Language, timeouts: Timeouts | None) -> beam.Limits:
     settings = model.search
-    width = (settings.beam if language.ngram else settings.grammar_beam) * COST_PER_NAT
+    width = (settings.beam if language.is_dictation else settings.grammar_beam) * COST_PER_NAT
     language_weight = float(settings.language_weight * COST_PER_NAT)
     return beam.Limits(
         beam=round(width),
-        word_beam_share=round(16 * settings.word_beam_share) if language.ngram else 16,
+        word_beam_share=round(16 * settings.word_beam_share) if language.is_dictation else 16,
         lattice_beam=round(_LATTICE_BEAM * language_weight),
         most_tokens=settings.most_tokens,
         language_weight=language_weight,
@@ -151,5 +151,5 @@ def _limits(model: Model, language: Language, timeouts: Timeouts | None) -> beam
         complete=to_frames(timeouts.complete) if timeouts else NEVER,
         incomplete=to_frames(timeouts.incomplete) if timeouts else NEVER,
         maximum=to_frames(timeouts.maximum) if timeouts else NEVER,
-        breath=_BREATH if language.ngram else NEVER,
+        breath=_BREATH if language.is_dictation else NEVER,
     )

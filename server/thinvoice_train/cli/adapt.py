@@ -1,7 +1,6 @@
 """`thinvoice adapt`."""
 
 import shlex
-import shutil
 from pathlib import Path
 
 import click
@@ -9,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from thinvoice.cli.exits import report
-from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model
+from thinvoice_server.model import DEFAULT_MODEL, Model
 from thinvoice_shared import jit
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.frames import to_seconds
@@ -17,10 +16,8 @@ from thinvoice_train.adaptation.tuning import Adaptation
 from thinvoice_train.alignment.aligner import Aligner
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.align import strain_option
-from thinvoice_train.cli.folders import claim
-from thinvoice_train.cli.train import TREES_FILE
+from thinvoice_train.cli.folders import claim, copy_companions
 from thinvoice_train.corpora import Problem, by_recording, check
-from thinvoice_train.language.build import NOTICE_FILE
 
 _PATH = click.Path(path_type=Path)
 
@@ -58,11 +55,7 @@ def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: flo
             raise InputError("no utterance is left to adapt to")
         adapted = adaptation.adapted()
     claim(out)
-    source = (
-        BUNDLED / model.name if model_name == model.name and (BUNDLED / model.name).is_dir() else model_name
-    )
-    for path in filter(Path.exists, (Path(source, NOTICE_FILE), Path(source, TREES_FILE))):
-        shutil.copyfile(path, out / path.name)
+    copy_companions(model_name, out)
     adapted.save(out)
     click.echo(f"Adapted to {to_seconds(sum(lengths)):,.0f} s of speech in {len(lengths):,} utterances.")
     click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")

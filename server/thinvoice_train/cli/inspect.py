@@ -10,7 +10,7 @@ import click
 
 from thinvoice.cli.options import grammar_options, read_text
 from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model
+from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model, folder_of
 from thinvoice_shared.errors import InputError, ModelError
 from thinvoice_shared.frames import Seconds, to_frames
 from thinvoice_shared.request import Grammar
@@ -76,7 +76,7 @@ def inspect(
     out = _claim(out or Path("dbn.png" if dbn else "component.png" if tree is None else "tree.png"), force)
     try:
         if tree is not None:
-            figure = _tree(BUNDLED / name if _is_bundled(name) else Path(name), tree)
+            figure = _tree(folder_of(name), tree)
         else:
             figure = _dbn(model) if component is None else _component(model, component)
     except CycleError as error:
@@ -110,7 +110,7 @@ def _recording(
 
 
 def _tree(folder: Path, asked: str) -> "Figure":
-    from thinvoice_train.cli.train import TREES_FILE
+    from thinvoice_train.cli.folders import TREES_FILE
     from thinvoice_train.inspection.graphs import draw_tree
 
     path, wanted = folder / TREES_FILE, " ".join(asked.split())

@@ -73,23 +73,23 @@ def _write_arpa(out: Path, text: tuple[Path, ...], order: int, max_ngrams: int |
 
 
 def _write_model(out: Path, name: str, text: tuple[Path, ...], order: int, max_ngrams: int | None) -> str:
-    import shutil
     from dataclasses import replace
 
     from thinvoice_server.language.ngram import NGram
-    from thinvoice_server.model import BUNDLED, Model
-    from thinvoice_train.language.build import NOTICE_FILE, speakable_ngram, with_vocabulary
+    from thinvoice_server.model import Model
+    from thinvoice_train.cli.folders import copy_companions
+    from thinvoice_train.language.build import estimate_speakable, with_vocabulary
 
     model = Model.load(name)
     if _is_arpa(text[0]):
         ngram = NGram.read_arpa(text[0])
     else:
-        ngram, left_out = speakable_ngram(model.pronouncer, text, order, max_ngrams)
+        listed, left_out = estimate_speakable(model.pronouncer, text, order, max_ngrams)
+        ngram = NGram.from_orders(*listed)
         if left_out:
             click.echo(
                 f"Left out {len(left_out):,} words that the model cannot say: {left_out[:10]}", err=True
             )
     replace(model, pronouncer=with_vocabulary(model.pronouncer, ngram), ngram=ngram).save(out)
-    if (notice := BUNDLED / name / NOTICE_FILE).exists() or (notice := Path(name, NOTICE_FILE)).exists():
-        shutil.copy(notice, out)
+    copy_companions(name, out)
     return f"a model of {len(ngram.spoken):,} words; give it to `thinvoice serve` or `transcribe` as --model"

@@ -18,12 +18,12 @@ from tqdm import tqdm
 
 from thinvoice.cli.exits import report
 from thinvoice.cli.options import FILE
-from thinvoice_server.model import Model
+from thinvoice_server.model import DEFAULT_MODEL, Model
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
 from thinvoice_train.acoustics.trees import Thresholds
-from thinvoice_train.cli.folders import claim
+from thinvoice_train.cli.folders import CREDITS_FILE, TREES_FILE, claim, copy_companions
 from thinvoice_train.cluster import cluster_executor
 from thinvoice_train.corpora import Problem, Utterance, check
 from thinvoice_train.evaluation import decode, encode, score
@@ -36,7 +36,6 @@ from thinvoice_train.recipes.material import clean_extraction, gather
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.workers import local_executor
 
-TREES_FILE = "trees.json"
 _PATH = click.Path(path_type=Path)
 
 
@@ -51,7 +50,7 @@ _PATH = click.Path(path_type=Path)
 @click.option(
     "--text", "texts", type=FILE, multiple=True, help="Sentences for dictation.  [default: the transcripts]"
 )
-@click.option("--lm", "arpa", type=FILE, help="An ARPA model for dictation, in place of text.")
+@click.option("--lm", "arpa", type=FILE, help="An ARPA model for dictation; with --text, the two are mixed.")
 @click.option(
     "--network", is_flag=True, help="Train the time-delay network: far fewer errors, given hours of speech."
 )
@@ -132,6 +131,8 @@ def train(
         claim(out)
         if (notice := Path(scratch) / NOTICE_FILE).exists():
             shutil.copyfile(notice, out / NOTICE_FILE)
+        if recipe.borrows_network:
+            copy_companions(DEFAULT_MODEL, out, (CREDITS_FILE,))
         if trained.trees:
             (out / TREES_FILE).write_text(json.dumps(trained.trees, ensure_ascii=False), encoding="utf-8")
         model.save(out)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
 
-from thinvoice_server.language.arpa import UNKNOWN
+from thinvoice_server.language.arpa import UNKNOWN, read_arpa
 from thinvoice_server.language.lexicon import Lexicon
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
@@ -14,12 +14,13 @@ from thinvoice_server.language.text import read_sentences
 from thinvoice_shared.errors import InputError, ThinvoiceError
 from thinvoice_train.language import g2p
 from thinvoice_train.language.kneser_ney import estimate
+from thinvoice_train.language.mixing import Listed, mix
 
 NOTICE_FILE = "lexicon-licence.txt"
 
 _ORDER = 3
 _MAX_NGRAMS = 850_000
-"""About 14 MB."""
+"""About 14 MB. A mixture may have this many of each order."""
 
 
 def build_language(
@@ -32,17 +33,20 @@ def build_language(
     """Writes, and returns, what `store.load_language` reads.
 
     The lexicon is CMUdict unless one is given. The n-gram model is estimated from the texts, or read from the
-    ARPA file; with neither there is none.
+    ARPA file, or is an even mixture of the two; with neither there is none.
     """
-    if text_paths and arpa_path:
-        raise InputError("give either text or an ARPA model for dictation, not both")
     source, notice = (lexicon_path, "") if lexicon_path else cmudict()
     lexicon = Lexicon.read(source)
     pronouncer = Pronouncer(lexicon, g2p.train(lexicon))
-    ngram = NGram.read_arpa(arpa_path) if arpa_path else None
-    if text_paths:
-        unseen = [] if lexicon_path else inflecting_words(lexicon)
-        ngram, _ = speakable_ngram(pronouncer, text_paths, _ORDER, _MAX_NGRAMS, unseen)
+    unseen = inflecting_words(lexicon) if text_paths and not lexicon_path else []
+    ngram = None
+    if text_paths and arpa_path:
+        estimated, _ = estimate_speakable(pronouncer, text_paths, _ORDER, None, unseen)
+        ngram = NGram.from_orders(*mix(estimated, read_arpa(arpa_path), _MAX_NGRAMS))
+    elif text_paths:
+        ngram = NGram.from_orders(*estimate_speakable(pronouncer, text_paths, _ORDER, _MAX_NGRAMS, unseen)[0])
+    elif arpa_path:
+        ngram = NGram.read_arpa(arpa_path)
     if ngram:
         pronouncer = with_vocabulary(pronouncer, ngram)
     save_language(out_dir, pronouncer, ngram)
@@ -51,13 +55,13 @@ def build_language(
     return pronouncer, ngram
 
 
-def speakable_ngram(
+def estimate_speakable(
     pronouncer: Pronouncer,
     texts: Sequence[Path],
     order: int,
     max_ngrams: int | None,
     unseen: Iterable[str] = (),
-) -> tuple[NGram, list[str]]:
+) -> tuple[Listed, list[str]]:
     """A model of the texts, and the words that it counts as <unk> because they cannot be pronounced."""
     sentences = list(read_sentences(texts))
     left_out = set()
@@ -67,7 +71,7 @@ def speakable_ngram(
         except ThinvoiceError:
             left_out.add(word)
     speakable = ([UNKNOWN if word in left_out else word for word in sentence] for sentence in sentences)
-    return NGram.from_orders(*estimate(speakable, order, max_ngrams, unseen)), sorted(left_out)
+    return estimate(speakable, order, max_ngrams, unseen), sorted(left_out)
 
 
 def with_vocabulary(pronouncer: Pronouncer, ngram: NGram) -> Pronouncer:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +19,7 @@ from thinvoice_train.network import sequence
 from thinvoice_train.network.float_lanes import LANES
 from thinvoice_train.network.pieces import PIECE_STEPS, Batch, Pieces
 from thinvoice_train.network.sequence import StateBigram
-from thinvoice_train.network.targets import STEP, UNLABELLED, LabelledShard, NetworkShape
+from thinvoice_train.network.targets import STEP, LabelledShard, NetworkShape
 from thinvoice_train.network.tilt import StateLayer
 from thinvoice_train.network.time_delay import TimeDelay
 from thinvoice_train.workers import cores
@@ -27,7 +27,7 @@ from thinvoice_train.workers import cores
 _LARGEST_BATCH = 4 * LANES
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.05
-_ARTICULATION_WEIGHT = 0.1
+_ARTICULATION_WEIGHT = 0.05
 _STEPWISE_SHARE = 0.2
 """Of the training, this much goes by the cross-entropy of single steps alone."""
 _SMOOTHING = 0.1
@@ -39,38 +39,31 @@ class _Objective:
     net: TimeDelay
     bigram: StateBigram
     values: Tensor
-    """(states + 1, 6): each state's articulation, and last that of an unlabelled step."""
+    """(states, 6): each state's articulation."""
 
-    def __call__(self, part: Batch, seed: int, *, on_sequences: bool) -> tuple[np.ndarray, Sequence[Tensor]]:
-        """The cross-entropy and the number of labelled steps; and the gradients. All are sums over the part."""
+    def __call__(self, part: Batch, seed: int, *, on_sequences: bool) -> tuple[float, Sequence[Tensor]]:
+        """The states' cross-entropy, and the gradients. Both are sums over the part."""
+        statics, labels = (
+            torch.from_numpy(part.statics),
+            torch.from_numpy(part.states.astype(np.int64)).ravel(),
+        )
         with torch.autocast("cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
-            logits, articulation = self.net(
-                torch.from_numpy(part.statics), torch.Generator().manual_seed(seed)
-            )
-        labels = torch.from_numpy(part.states.astype(np.int64)).ravel()
-        by_feature = zip(
-            articulation.split([len(each) for each in FEATURES.values()], dim=1),
-            self.values[labels].T,
-            strict=True,
-        )
+            logits, articulation = self.net(statics, torch.Generator().manual_seed(seed))
+        by_feature = articulation.split([len(each) for each in FEATURES.values()], dim=1)
         features = sum(
-            functional.cross_entropy(given, wanted, ignore_index=UNLABELLED, reduction="sum")
-            for given, wanted in by_feature
+            map(partial(functional.cross_entropy, reduction="sum"), by_feature, self.values[labels].T)
         )
 
-        slope = logits.detach().softmax(1, dtype=torch.float32)
-        known = torch.nonzero(labels != UNLABELLED).ravel()
-        losses = np.array([-(slope[known, labels[known]] + 1e-12).log().sum().item(), len(known)])
+        slope, right = logits.detach().softmax(1, dtype=torch.float32), (torch.arange(len(labels)), labels)
+        cross_entropy = -(slope[right] + 1e-12).log().sum().item()
         if on_sequences:
-            by_piece = slope.view(*part.states.shape, -1).numpy()
-            sequence.to_gradient(self.bigram, part.states, by_piece, _SMOOTHING)
+            sequence.to_gradient(
+                self.bigram, part.states, slope.view(*part.states.shape, -1).numpy(), _SMOOTHING
+            )
         else:
-            slope[known, labels[known]] -= 1
-            slope[labels == UNLABELLED] = 0
-        weight = torch.tensor(_ARTICULATION_WEIGHT * (0.5 if on_sequences else 1))
-        return losses, torch.autograd.grad(
-            (logits, features), list(self.net.parameters()), (slope.to(logits.dtype), weight)
-        )
+            slope[right] -= 1
+        slopes = slope.to(logits.dtype), torch.tensor(_ARTICULATION_WEIGHT)
+        return cross_entropy, torch.autograd.grad((logits, features), list(self.net.parameters()), slopes)
 
 
 def train_network(
@@ -92,8 +85,11 @@ def train_network(
         return [copies[(epoch + index) % len(copies)][index] for index in range(len(copies[0]))]
 
     labels = (take.states[::STEP] for shard in shards(0) for take in shard.load())
-    values = torch.from_numpy(np.vstack((values_of_state, np.full(len(FEATURES), UNLABELLED))))
-    objective = _Objective(net, StateBigram.count(labels, len(values_of_state)), values)
+    objective = _Objective(
+        net,
+        StateBigram.count(labels, len(values_of_state)),
+        torch.from_numpy(values_of_state.astype(np.int64)),
+    )
     some = shards(0)[:: max(1, len(copies[0]) // 16)]
     sample = np.concatenate([take.statics for shard in some for take in shard.load()])
     in_epoch = sum(sum(shard.shard.frames) for shard in shards(0)) // STEP // PIECE_STEPS
@@ -111,19 +107,18 @@ def train_network(
     )
     with ThreadPoolExecutor(cores(), initializer=torch.set_flush_denormal, initargs=(True,)) as threads:
         for epoch in epochs:
-            losses = np.zeros(2)
+            losses = []
             for update, batch_of_pieces in enumerate(pieces(shards(epoch), epoch)):
                 progress = (epoch + min(update * batch / (1.1 * in_epoch + 1), 0.99)) / shape.epochs
                 seeds = count((epoch << 20 | update) << 8)
-                losses += _update(objective, optimisers, batch_of_pieces, progress, seeds, threads)
-            say(f"network, epoch {epoch + 1}: {losses[0] / max(1, losses[1]):.3f} nats a step")
+                losses.append(_update(objective, optimisers, batch_of_pieces, progress, seeds, threads))
+            say(f"network, epoch {epoch + 1}: {np.mean(losses):.3f} nats a step")
             torch.save(
                 (epoch + 1, [part.state_dict() for part in parts]), draft := checkpoint.with_suffix(".part")
             )
             draft.replace(checkpoint)
-    network = net.export(pieces.mean, pieces.deviation, torch.from_numpy(next(pieces(some, 0)).statics))
-    weights, biases = (each.detach().numpy() for each in net.states.parameters())
-    return network, StateLayer(weights, biases - np.log(objective.bigram.prior))
+    typical = np.concatenate([each.statics for each in islice(pieces(some, 0), 3)])
+    return net.export(pieces, torch.from_numpy(typical), objective.bigram.prior)
 
 
 def _optimisers(net: TimeDelay) -> list[torch.optim.Optimizer]:
@@ -144,7 +139,7 @@ def _optimisers(net: TimeDelay) -> list[torch.optim.Optimizer]:
 def _update(
     objective: _Objective, optimisers: Sequence[torch.optim.Optimizer], batch: Batch, progress: float,
     seeds: Iterator[int], threads: Executor,
-) -> np.ndarray:  # fmt: skip
+) -> float:  # fmt: skip
     """Threads take fixed parts of the batch, and gradients are summed in order, so any number of cores agree."""
     borders = range(LANES, len(batch.states), LANES)
     parts = map(Batch, np.split(batch.statics, borders), np.split(batch.states, borders))
@@ -157,4 +152,4 @@ def _update(
     for optimiser in optimisers:
         optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min(0.05 + 80 * progress, 1, 1.3 * (1 - progress))
     list(threads.map(lambda optimiser: optimiser.step(), optimisers))
-    return np.sum(losses, axis=0)
+    return sum(losses) / batch.states.size

@@ -13,7 +13,7 @@ import numpy as np
 from thinvoice_server.acoustics.network import beyond
 from thinvoice_shared.codec import FEATURE_SCALE, PROFILES, STATICS
 from thinvoice_shared.frames import Frames
-from thinvoice_train.network.targets import STEP, UNLABELLED, LabelledShard, LabelledTake
+from thinvoice_train.network.targets import PAUSE, STEP, LabelledShard, LabelledTake
 
 PIECE_STEPS = 256
 EDGE_DROP = 4 * FEATURE_SCALE
@@ -71,14 +71,14 @@ class Pieces:
             parts.append(
                 (
                     np.concatenate((ends[0], statics, ends[1])),
-                    np.pad(states, (before, after), constant_values=UNLABELLED),
+                    np.pad(states, (before, after), constant_values=PAUSE),
                 )
             )
         statics, states = map(np.concatenate, zip(*parts, strict=True))
         extra = -len(states) % (PIECE_STEPS * STEP)
         return LabelledTake(
             np.pad(statics, ((self.left_context, extra + self.right_context), (0, 0)), "edge"),
-            np.pad(states, (0, extra), constant_values=UNLABELLED),
+            np.pad(states, (0, extra), constant_values=PAUSE),
         )
 
 

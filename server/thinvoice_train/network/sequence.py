@@ -13,7 +13,6 @@ import numpy as np
 from numba import njit
 
 from thinvoice_train.network.float_lanes import LANES, each, get, put
-from thinvoice_train.network.targets import UNLABELLED
 
 _TOLERANCE = 2
 """Steps."""
@@ -61,40 +60,33 @@ def to_gradient(bigram: StateBigram, labels: np.ndarray, posterior: np.ndarray, 
     """Overwrites `posterior` with the gradient of −F, plus `smoothing` times the cross-entropy's, and gives F.
 
     `labels` is (pieces, steps), for up to LANES pieces, and `posterior` float32 (pieces, steps, states).
-    An unlabelled step favours no state, and has no gradient.
     """
     pieces, steps, states = posterior.shape
     y = np.empty((steps, states, LANES), np.float32)
     for t in range(steps):
-        _likelihoods(posterior, t, labels[:, t], bigram.prior, y[t])
+        _likelihoods(posterior, t, bigram.prior, y[t])
     anywhere, total = _denominator(bigram, y)
     objective, share = -total[:pieces].sum(), np.float32(smoothing)
     for t in range(steps):
         for piece in range(pieces):
-            known = np.float32(labels[piece, t] != UNLABELLED)
             for state in range(states):
-                posterior[piece, t, state] = known * (
-                    share * posterior[piece, t, state] + anywhere[t, state, piece]
-                )
+                posterior[piece, t, state] = share * posterior[piece, t, state] + anywhere[t, state, piece]
     for piece in range(pieces):
         state_of_run, aligned, log_likelihood = _numerator(labels[piece], y[:, :, piece], bigram.staying)
         objective += log_likelihood
         for t in range(steps):
             for run in range(len(state_of_run)):
-                if aligned[t, run] and labels[piece, t] != UNLABELLED:
+                if aligned[t, run]:
                     posterior[piece, t, state_of_run[run]] -= (1 + share) * aligned[t, run]
     return objective
 
 
 @_kernel
-def _likelihoods(
-    posterior: np.ndarray, step: int, labels: np.ndarray, prior: np.ndarray, y: np.ndarray
-) -> None:
+def _likelihoods(posterior: np.ndarray, step: int, prior: np.ndarray, y: np.ndarray) -> None:
     """y = √(posterior / prior), for one step. The root makes up for the overlap of neighbouring steps' windows."""
     row = np.ones(len(prior), np.float32)
     for lane in range(LANES):
-        known = lane < len(labels) and labels[lane] != UNLABELLED
-        given = posterior[lane, step] if known else prior
+        given = posterior[lane, step] if lane < len(posterior) else prior
         for state in range(len(prior)):
             row[state] = np.sqrt(given[state] / prior[state] + _FLOOR)
         for state in range(len(prior)):
@@ -112,21 +104,19 @@ def _numerator(
         run[t] = run[t - 1] + (labels[t] != labels[t - 1])
     state = np.empty(run[-1] + 1, np.int64)
     state[run] = labels
-    stay = np.where(state == UNLABELLED, 0.5, staying[state])
+    stay = staying[state]
     emission, alpha, beta = np.zeros(
         (3, steps, len(state) + 1)
     )  # the last column stays zero, beside both ends
     reach = [range(0)] * steps
     total = 0.0
     for t in range(steps):
-        slack = _TOLERANCE * (labels[t] != UNLABELLED)
-        reach[t], scale = range(run[max(t - slack, 0)], run[min(t + slack, steps - 1)] + 1), 0.0
+        reach[t], scale = range(run[max(t - _TOLERANCE, 0)], run[min(t + _TOLERANCE, steps - 1)] + 1), 0.0
         for r in reach[t]:
-            if r == run[t] or state[r] != UNLABELLED:
-                emission[t, r] = y[t, state[r]]
-                arriving = alpha[t - 1, r] * stay[r] + alpha[t - 1, r - 1] * (1 - stay[r - 1]) if t else 1.0
-                alpha[t, r] = arriving * emission[t, r]
-                scale += alpha[t, r]
+            emission[t, r] = y[t, state[r]]
+            arriving = alpha[t - 1, r] * stay[r] + alpha[t - 1, r - 1] * (1 - stay[r - 1]) if t else 1.0
+            alpha[t, r] = arriving * emission[t, r]
+            scale += alpha[t, r]
         for r in reach[t]:
             alpha[t, r] /= scale
             emission[t, r] /= scale

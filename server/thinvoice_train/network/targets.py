@@ -15,7 +15,6 @@ BOTTLENECK = 104
 GAIN = 2.0
 """Brings the squashed bottleneck to about unit variance."""
 STEP: Frames = 2
-UNLABELLED = -1
 PAUSE = 0
 """The label of all the states of a pause: nothing in the sound tells them apart."""
 

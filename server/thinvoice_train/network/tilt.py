@@ -27,12 +27,15 @@ class StateLayer:
     weights: np.ndarray
     """(states, BOTTLENECK)"""
     offsets: np.ndarray
+    mean: np.ndarray
+    deviation: np.ndarray
+    """These two standardise x as training did."""
 
     def tilt(self, mixtures: BtbnMixtures, observations: np.ndarray) -> BtbnMixtures:
         """`observations` are a sample of the network's, to find what each level stands for."""
         m = mixtures.quantiser.levels
         x = observations[:, :BOTTLENECK].astype(np.float32)
-        inputs = GAIN * erf((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-6) / np.sqrt(2))
+        inputs = GAIN * erf((x - self.mean) / self.deviation / np.sqrt(2))
         levels = mixtures.quantiser(observations)[:, :BOTTLENECK]
         centres = np.column_stack(
             [

@@ -20,8 +20,9 @@ from torch.nn import functional
 from thinvoice_server.acoustics.evidence import LOGIT_UNIT, VALUES
 from thinvoice_server.acoustics.network import Block, Layer, Network
 from thinvoice_shared.codec import STATICS
-from thinvoice_train.network.pieces import EDGE_DROP
+from thinvoice_train.network.pieces import EDGE_DROP, Pieces
 from thinvoice_train.network.targets import BOTTLENECK, GAIN, NetworkShape
+from thinvoice_train.network.tilt import StateLayer
 
 _STRIDE, _STEPS_PER_OUTPUT = 4, 2
 _BLOCKS_LOOKING_AHEAD = 6
@@ -31,39 +32,64 @@ _PEAK = 12_000
 
 
 class _Convolution(nn.Linear):
-    """Over (batch, time, channels). Its weights stay a matrix, for the optimiser; no permutation copies."""
+    """Over (batch, time, channels). Its weights stay a matrix, for the optimiser; no permutation copies.
 
-    def __init__(self, inputs: int, outputs: int, taps: int, stride: int = 1) -> None:
+    A rectified one standardises its outputs over the batch first. Without that, most of its units die.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, taps: int, stride: int = 1, *, rectified: bool = False
+    ) -> None:
         super().__init__(taps * inputs, outputs)
-        self.taps, self.stride = taps, stride
+        self.taps, self.stride, self.rectified = taps, stride, rectified
+        self.gain = torch.ones(outputs)
 
     def forward(self, x: Tensor) -> Tensor:
+        if not self.rectified:
+            return self._convolve(x, self.bias)
+        y = self._convolve(x, None)
+        return (
+            functional.batch_norm(y.flatten(0, 1), None, None, self.gain, self.bias, training=True)
+            .relu()
+            .view(y.shape)
+        )
+
+    def _convolve(self, x: Tensor, bias: Tensor | None) -> Tensor:
         kernel = self.weight.view(self.out_features, 1, self.taps, -1).permute(0, 3, 1, 2)
-        y = functional.conv2d(x[:, None].permute(0, 3, 1, 2), kernel, self.bias, (1, self.stride))
+        y = functional.conv2d(x[:, None].permute(0, 3, 1, 2), kernel, bias, (1, self.stride))
         return y.permute(0, 2, 3, 1)[:, 0]
 
-    def export(self, unit_in: float, unit_out: float | np.ndarray, *, rectified: bool = False) -> Layer:
-        """A unit is what one becomes in fixed point; each output may have its own."""
-        weights = self.weight.detach().numpy().reshape(self.out_features, self.taps, -1)
-        weights = weights * np.reshape(unit_out, (-1, 1, 1)) / unit_in
-        return Layer.rounded(weights, self.bias.detach().numpy() * unit_out, self.stride, rectified=rectified)
+    def export(self, typical: Tensor, unit_in: float, unit_out: float | np.ndarray) -> Layer:
+        """Standardised as for the `typical` inputs. A unit is what one becomes in fixed point."""
+        gain, bias = self.gain, self.bias
+        if self.rectified:
+            variance, mean = torch.var_mean(self._convolve(typical, None), dim=(0, 1))
+            gain = (variance + 1e-5).rsqrt()
+            bias = bias - gain * mean
+        weights = self.weight.numpy().reshape(self.out_features, self.taps, -1)
+        weights = weights * (gain.numpy() * unit_out)[:, None, None] / unit_in
+        return Layer.rounded(weights, bias.numpy() * unit_out, self.stride, rectified=self.rectified)
 
 
 class TimeDelay(nn.Module):
     def __init__(self, shape: NetworkShape, states: int) -> None:
         super().__init__()
         width, hidden = shape.width, shape.hidden
-        self.front = nn.ModuleList([_Convolution(STATICS, 128, 6, 2), _Convolution(128, width, 4, 2)])
+        self.front = nn.Sequential(
+            _Convolution(STATICS, 128, 6, 2, rectified=True), _Convolution(128, width, 4, 2)
+        )
         self.blocks = nn.ModuleList(
-            nn.ModuleList([_Convolution(width, hidden, 3), _Convolution(hidden, width, 2)])
+            nn.Sequential(_Convolution(width, hidden, 3, rectified=True), _Convolution(hidden, width, 2))
             for _ in range(shape.blocks)
         )
-        self.hidden = _Convolution(width, 2 * width, 1)
-        self.output = _Convolution(2 * width, _STEPS_PER_OUTPUT * (BOTTLENECK + VALUES), 1)
-        self.standardise = nn.BatchNorm1d(BOTTLENECK, affine=False, track_running_stats=False)
+        outputs = _STEPS_PER_OUTPUT * (BOTTLENECK + VALUES)
+        self.back = nn.Sequential(
+            _Convolution(width, 2 * width, 1, rectified=True), _Convolution(2 * width, outputs, 1)
+        )
         self.states = nn.Linear(BOTTLENECK, states)
-        for layer in (*self.front, self.hidden, *(first for first, _ in self.blocks)):
-            nn.init.kaiming_normal_(layer.weight)
+        for first, second in (self.front, *self.blocks, self.back):
+            nn.init.kaiming_normal_(first.weight)
+            nn.init.kaiming_normal_(second.weight)
         for _, second in self.blocks:
             nn.init.zeros_(second.weight)
         self.bypasses = [
@@ -73,56 +99,60 @@ class TimeDelay(nn.Module):
         self.right_context = 8 + 3 * _STRIDE * shape.blocks - self.left_context
 
     def inner_matrices(self) -> list[Tensor]:
-        layers = self.front[1], self.hidden, *(layer for block in self.blocks for layer in block)
+        layers = self.front[1], self.back[0], *(layer for block in self.blocks for layer in block)
         return [layer.weight for layer in layers]
 
     def forward(self, x: Tensor, random: torch.Generator) -> tuple[Tensor, Tensor]:
-        x = self.front[1](self.front[0](x).relu())
-        for (first, second), bypass in zip(self.blocks, self.bypasses, strict=True):
-            change = second(first(x).relu())
-            x = x[:, bypass : bypass + change.shape[1]] + change
-        outputs = self.output(self.hidden(x).relu()).reshape(-1, BOTTLENECK + VALUES).float()
-        levels = torch.erf(self.standardise(outputs[:, :BOTTLENECK]) / math.sqrt(2))
+        """The logits of the tied states and of the articulation, with a row for each step."""
+        outputs = self._outputs(x)
+        levels = torch.erf(
+            functional.batch_norm(outputs[:, :BOTTLENECK], None, None, training=True) / math.sqrt(2)
+        )
         noise = (torch.rand(levels.shape, generator=random) - 0.5) / 2
         return self.states(GAIN * (levels + noise)), outputs[:, BOTTLENECK:]
 
-    def export(self, mean: np.ndarray, deviation: np.ndarray, sample: Tensor) -> Network:
-        """In fixed point, with units that leave room above the largest activations that `sample` causes."""
-        unit_into: dict[nn.Module, float] = {}
-        unit_out: dict[nn.Module, float] = {}
+    def _outputs(self, x: Tensor) -> Tensor:
+        x = self.front(x)
+        for block, bypass in zip(self.blocks, self.bypasses, strict=True):
+            change = block(x)
+            x = x[:, bypass : bypass + change.shape[1]] + change
+        return self.back(x).reshape(-1, BOTTLENECK + VALUES).float()
 
-        def measure(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
-            unit_into[layer], unit_out[layer] = (
-                _PEAK / max(1.0, each.abs().max().item()) for each in (*inputs, output)
-            )
-
+    @torch.no_grad()
+    def export(self, pieces: Pieces, typical: Tensor, prior: np.ndarray) -> tuple[Network, StateLayer]:
+        """In fixed point, with units that leave room above the largest activations of the `typical` pieces."""
+        into: dict[nn.Module, Tensor] = {}
         hooks = [
-            layer.register_forward_hook(measure)
+            layer.register_forward_pre_hook(lambda layer, inputs: into.update({layer: inputs[0]}))
             for layer in self.modules()
             if isinstance(layer, _Convolution)
         ]
-        with torch.no_grad():
-            self(sample, torch.Generator())
+        bottleneck = self._outputs(typical)[:, :BOTTLENECK]
         for hook in hooks:
             hook.remove()
 
-        def pair(
-            first: _Convolution, second: _Convolution, before: float, after: float | np.ndarray
-        ) -> tuple[Layer, Layer]:
-            return first.export(before, unit_into[second], rectified=True), second.export(
-                unit_into[second], after
-            )
+        def pair(layers: nn.Sequential, before: float, after: float | np.ndarray) -> tuple[Layer, Layer]:
+            first, second = layers
+            between = _unit(into[second])
+            return first.export(into[first], before, between), second.export(into[second], between, after)
 
-        given = unit_into[self.front[0]]
-        residual = min(unit_into[layer] for layer in (self.hidden, *(first for first, _ in self.blocks)))
-        final = np.repeat([unit_out[self.output], LOGIT_UNIT], [BOTTLENECK, VALUES])
-        standardise = Layer.rounded(np.diag(given / deviation)[:, None], -mean * given / deviation)
-        blocks = [
-            Block((standardise, *pair(self.front[0], self.front[1], given, residual))),
-            *(
-                Block(pair(first, second, residual, residual), bypass)
-                for (first, second), bypass in zip(self.blocks, self.bypasses, strict=True)
-            ),
-            Block(pair(self.hidden, self.output, residual, np.tile(final, _STEPS_PER_OUTPUT))),
-        ]
-        return Network(STATICS, tuple(blocks), self.left_context, _STEPS_PER_OUTPUT, EDGE_DROP)
+        given, residual = _unit(typical), min(_unit(into[first]) for first, _ in (*self.blocks, self.back))
+        final = np.tile(np.repeat([_unit(bottleneck), LOGIT_UNIT], [BOTTLENECK, VALUES]), _STEPS_PER_OUTPUT)
+        standardise = Layer.rounded(
+            np.diag(given / pieces.deviation)[:, None], -pieces.mean * given / pieces.deviation
+        )
+        inner = zip(self.blocks, self.bypasses, strict=True)
+        blocks = (
+            Block((standardise, *pair(self.front, given, residual))),
+            *(Block(pair(block, residual, residual), bypass) for block, bypass in inner),
+            Block(pair(self.back, residual, final)),
+        )
+        x, offsets = bottleneck.numpy() * _unit(bottleneck), self.states.bias.numpy() - np.log(prior)
+        return (
+            Network(STATICS, blocks, self.left_context, _STEPS_PER_OUTPUT, EDGE_DROP),
+            StateLayer(self.states.weight.numpy(), offsets, x.mean(axis=0), x.std(axis=0) + 1e-6),
+        )
+
+
+def _unit(activations: Tensor) -> float:
+    return _PEAK / max(1.0, activations.abs().max().item())

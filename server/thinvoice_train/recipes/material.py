@@ -38,7 +38,7 @@ class Material:
 
 
 def clean_extraction(recipe: Recipe) -> Extraction:
-    return Extraction("standard" if recipe.profile == "standard" else None, recipe.front_end)
+    return Extraction("standard" if recipe.profile == "standard" else None)
 
 
 def extractions(
@@ -53,7 +53,7 @@ def extractions(
         return coded, []
     in_fragments = replace(augmentation, fragment_share=_FRAGMENT_SHARE)
     seeds = range(1, 1 + NETWORK_COPIES * recipe.augment)
-    more = [Extraction(None, recipe.front_end, in_fragments, seed) for seed in seeds]
+    more = [Extraction(None, augmentation=in_fragments, seed=seed) for seed in seeds]
     return coded, [replace(each, profile=None) for each in coded] + more
 
 

@@ -13,8 +13,6 @@ class Recipe:
     units: Literal["words", "monophones", "triphones"] = "words"
     profile: Literal["standard", "direct"] | None = "standard"
     """A `standard` model takes `low` too. None trains on unquantised features, to measure what the codec costs."""
-    front_end: str | None = None
-    """None for the profile's own."""
     emissions: Literal["btbn", "diagonal", "full"] = "btbn"
     levels: int = 4
     """M"""
@@ -37,3 +35,8 @@ class Recipe:
     texts: tuple[Path, ...] = ()
     """For the language model of dictation. Without any, the transcripts serve."""
     arpa: Path | None = None
+
+    @property
+    def borrows_network(self) -> bool:
+        """Whether the mixtures observe the bundled model's bottleneck."""
+        return self.units == "words" and self.profile == "standard"

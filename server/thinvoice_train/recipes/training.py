@@ -29,11 +29,10 @@ from thinvoice_train.calibration import Heard, calibrate
 from thinvoice_train.corpora import Problem, Report, Utterance
 from thinvoice_train.extraction import Shard
 from thinvoice_train.network.targets import STEP
-from thinvoice_train.recipes import tandem, triphones
+from thinvoice_train.recipes import tandem, triphones, words
 from thinvoice_train.recipes.material import Material
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.recipes.run import Run, spread
-from thinvoice_train.recipes.words import train_words
 
 SEARCH = {
     "words": SearchSettings(language_weight=12, grammar_word_cost=60, grammar_beam=400),
@@ -86,7 +85,9 @@ def start_run(
         for word in sorted({word for each in material.training for word in each.words or ()})
     }
     settings = replace(recipe, noise=None, lexicon=None, texts=(), arpa=None)
-    key = hashlib.sha256(repr((settings, material.digest(), spoken)).encode())
+    key = hashlib.sha256(
+        repr((settings, material.digest(), spoken, recipe.borrows_network and Model.load().id)).encode()
+    )
     folder = cache.absolute() / f"run-{key.hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)
     # A word that only held-out speakers say gets no word model.
@@ -113,8 +114,8 @@ def train(run: Run, material: Material, ngram: NGram | None = None) -> Trained:
     recipe, articulation = run.recipe, None
     trees: dict[str, Any] = {}
     if recipe.units == "words":
-        network = Network(len(run.direct.thresholds)) if run.direct else dynamics_network(step=1)
-        acoustics, search = train_words(run, material.copies, network), SEARCH["words"]
+        network = Network(len(run.direct.thresholds)) if run.direct else words.borrowed_network()
+        acoustics, search = words.train_words(run, material.copies, network), SEARCH["words"]
     else:
         network, acoustics, lessons, trees = _train_phones(run, material)
         search = SEARCH["tandem" if recipe.network else "phones"]

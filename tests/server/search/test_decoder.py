@@ -6,6 +6,7 @@ import pytest
 
 from tests.toy_models import LEXICON, STATES, emission_nats, paths, toy_model
 from thinvoice_server.language.ngram import NGram
+from thinvoice_server.search import compiler
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_server.search.decoder import Decoder, decode
 from thinvoice_shared.request import Grammar
@@ -34,8 +35,10 @@ def said(hypothesis):
     return tuple(word.word for word in hypothesis.words)
 
 
+@pytest.mark.parametrize("most_expanded", [compiler.MOST_EXPANDED_ARCS, 0], ids=["small", "large"])
 @pytest.mark.parametrize("seed", range(12))
-def test_viterbi_over_a_grammar_equals_brute_force(seed):
+def test_viterbi_over_a_grammar_equals_brute_force(seed, most_expanded, monkeypatch):
+    monkeypatch.setattr(compiler, "MOST_EXPANDED_ARCS", most_expanded)
     model, costs = toy_model(seed), random_costs(seed)
     listed = SENTENCES[1 + seed % 3 : 60 : 3]
     language = compile_language(model, Grammar("\n".join(map(" ".join, listed)), "phrases"))

@@ -5,15 +5,14 @@ import pytest
 
 from thinvoice_train.network import sequence
 from thinvoice_train.network.sequence import StateBigram, to_gradient
-from thinvoice_train.network.targets import UNLABELLED
 
 STATES = 3
 LABELS = np.array([[0, 0, 0, 1, 2, 2], [2, 1, 1, 1, 0, 0]])
 BIGRAM = StateBigram.count(LABELS, STATES)
 
 
-def posteriors(shape=LABELS.shape):
-    return np.random.default_rng(0).dirichlet(np.ones(STATES), shape).astype(np.float32)
+def posteriors():
+    return np.random.default_rng(0).dirichlet(np.ones(STATES), LABELS.shape).astype(np.float32)
 
 
 def runs(path):
@@ -47,11 +46,3 @@ def test_the_objective_and_its_gradient_are_those_of_all_the_paths():
         np.testing.assert_allclose(found, denominator - numerator + 0.25 * (posterior - numerator), atol=1e-5)
         expected += logs[0] - logs[1]
     assert objective == pytest.approx(expected, abs=1e-4)
-
-
-def test_an_unlabelled_step_neither_gives_nor_takes():
-    labels = np.array([[0, 0, 1, UNLABELLED, UNLABELLED, 2, 2, 0]])
-    one, other = posteriors(labels.shape), posteriors(labels.shape)
-    other[0, 3:5] = 1, 0, 0
-    assert to_gradient(BIGRAM, labels, one, 0.1) == to_gradient(BIGRAM, labels, other, 0.1)
-    assert (one == other).all() and not one[0, 3:5].any() and one[0, 5].any()

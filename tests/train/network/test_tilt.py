@@ -12,7 +12,7 @@ def test_tilted_costs_are_the_layers_plus_a_share_of_the_mixtures():
     random, states = np.random.default_rng(0), np.arange(3, dtype=np.int32)
     x = random.normal(0, 1000, (6000, BOTTLENECK)).astype(np.int16)
     mixtures = Btbns(Quantiser.fit(x, 4)).fit([[part] for part in np.split(x, 3)])
-    layer = tilt.StateLayer(random.normal(0, 0.3, (3, BOTTLENECK)), random.normal(0, 1, 3))
+    layer = tilt.StateLayer(random.normal(0, 0.3, (3, BOTTLENECK)), random.normal(0, 1, 3), 0, 1000)
 
     quartile = np.floor(4 * norm.cdf(x / 1000))
     log_likelihoods = GAIN * (quartile - 1.5) / 2 @ layer.weights.T + layer.offsets
