@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS := client payload scoring language articulation startup
 
-.PHONY: demo test test-slow lint stubs bench load client-wheel english
+.PHONY: demo test test-slow lint stubs bench load client-wheel english papers
 
 demo: .venv/server
 	$(BIN)/thinvoice transcribe examples/audio/home.flac
@@ -39,9 +39,15 @@ client-wheel: .venv/dev
 # The bundled model's recipe, on the corpora under THINVOICE_DATA.
 CORPORA = $(or $(THINVOICE_DATA),$(error set THINVOICE_DATA))/corpora
 english: .venv/network
+	mkdir -p build && $(BIN)/python scripts/general_english.py build/general.arpa
 	$(BIN)/thinvoice train $(CORPORA)/an4-train $(CORPORA)/commands-train $(CORPORA)/read-train \
-		--units triphones --network --text $(CORPORA)/read-text.txt.gz --noise $(CORPORA)/noise/train \
+		--units triphones --network --epochs 20 --noise $(CORPORA)/noise/train \
+		--text $(CORPORA)/read-text.txt.gz --lm build/general.arpa \
 		--dev $(CORPORA)/read-dev --dev $(CORPORA)/commands-dev --dev $(CORPORA)/other-words-dev --out build/en
+
+papers: .venv/dev
+	for name in btbn tying articulation; do \
+		$(BIN)/python -m thinvoice_train.studies $$name $(CORPORA) --out docs/papers $(ARGS) || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

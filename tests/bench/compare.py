@@ -15,13 +15,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 import psutil
 from threadpoolctl import threadpool_limits
 
-from tests.bench.peers import CODEC2_MODES, RATE, run_pocketsphinx
+from tests.bench.peers import CODEC2_MODES, RATE, run_pocketsphinx, run_whisper
 from tests.bench.plot import plot
 from tests.bench.rows import LANGUAGES, ROWS
 from tests.server.service.running import serving
@@ -39,6 +40,9 @@ SYSTEMS = {
     "pocketsphinx": "PocketSphinx, full audio",
     "codec2-1200": "behind Codec 2, 1,200",
     "codec2-700": "behind Codec 2, 700",
+    "whisper": "Whisper-tiny, full audio",
+    "whisper-1200": "behind Codec 2, 1,200",
+    "whisper-700": "behind Codec 2, 700",
 }
 ON_EVERY_ROW = ("standard", "pocketsphinx")
 RATE_CELL = "{percent:.1f} ({low:.1f}–{high:.1f})"
@@ -111,9 +115,15 @@ def measure(row, systems, model_name, corpora, test, limit):
                 "client_cpu_numpy": numpy_client_cpu(audio, system),
             }
         else:
-            codec2 = next((rate for rate in CODEC2_MODES if system == f"codec2-{rate}"), None)
-            decoded = run_pocketsphinx(audio, row.language, source, model.pronouncer, codec2)
-            facts = {"family": "PocketSphinx (Codec 2, full audio)", "bit_rate": codec2 or 16 * RATE}
+            codec2 = next((rate for rate in CODEC2_MODES if system.endswith(f"-{rate}")), None)
+            if system.startswith("whisper"):
+                family, decoded = "Whisper-tiny", run_whisper(audio, codec2)
+            else:
+                family, decoded = (
+                    "PocketSphinx",
+                    run_pocketsphinx(audio, row.language, source, model.pronouncer, codec2),
+                )
+            facts = {"family": family, "bit_rate": codec2 or 16 * RATE}
         rate = getattr(score(decoded), row.measure)
         cpu = sum(each.cpu for each in decoded) / seconds
         click.echo(f"{row.name}, {system}: {rate}, CPU {cpu:.4f}", err=True)
@@ -172,12 +182,18 @@ def tables(measurements):
 def main(names, test, limit, toy, systems, model, data, json_path, plot_path):
     if not shutil.which("c2enc"):
         click.echo("Leaving out Codec 2: `apt install codec2` provides it", err=True)
-        systems = [system for system in systems if not system.startswith("codec2")]
+        systems = [system for system in systems if "-" not in system]
+    if not find_spec("transformers"):
+        click.echo("Leaving out Whisper: it needs `transformers` and PyTorch", err=True)
+        systems = [system for system in systems if not system.startswith("whisper")]
     logging.getLogger("thinvoice").setLevel(logging.ERROR)  # uploads fill the server, and retry
     measurements = []
     with threadpool_limits(1):
         for row in ROWS:
             chosen = [system for system in systems if row.across_bit_rates or system in ON_EVERY_ROW]
+            chosen = [
+                system for system in chosen if row.language == "dictation" or not system.startswith("whisper")
+            ]
             if chosen and (not names or row.name in names):
                 measurements += measure(row, chosen, model, data / "corpora", test, 2 if toy else limit)
                 if json_path:

@@ -1,8 +1,9 @@
-"""PocketSphinx with its bundled model, on full audio or behind Codec 2."""
+"""PocketSphinx with its bundled model, and Whisper-tiny, on full audio or behind Codec 2."""
 
 import subprocess
 import tempfile
 import time
+from dataclasses import replace
 
 import numpy as np
 import pocketsphinx
@@ -22,6 +23,7 @@ SETTINGS = {
     "digits": {"bestpath": False, "wip": 1e-4},
 }
 """These beat its stock settings."""
+WHISPER = "openai/whisper-tiny"
 CODEC2_MODES = {1200: "1200", 700: "700C"}
 
 
@@ -78,4 +80,28 @@ def run_pocketsphinx(audio, language, source, pronouncer, codec2=None):
             {name: " ".join(said[first:stop]) for name, first, stop in grammar.tags(said)} if grammar else {}
         )
         decoded.append(Decoded(utterance, tuple(said), slots, cpu))
+    return decoded
+
+
+def run_whisper(audio, codec2=None):
+    """Greedy dictation by `openai/whisper-tiny`. It writes numbers and titles its own way, so its own normaliser
+    is applied to what was said and to what it heard."""
+    import torch
+    from transformers import WhisperForConditionalGeneration, WhisperProcessor
+
+    torch.set_num_threads(1)
+    processor, model = (
+        each.from_pretrained(WHISPER) for each in (WhisperProcessor, WhisperForConditionalGeneration)
+    )
+    decoded = []
+    for utterance, samples, rate in tqdm(audio, "Whisper", unit="utterance", disable=None, leave=False):
+        if codec2:
+            samples, rate = through_codec2(samples, rate, codec2)
+        samples, began = resample(samples, rate, RATE), time.thread_time()
+        features = processor(samples, sampling_rate=RATE, return_tensors="pt", return_attention_mask=True)
+        most = 14 + 8 * len(samples) // RATE  # it can repeat itself without end
+        tokens = model.generate(**features, language="en", task="transcribe", max_length=most)
+        texts = " ".join(utterance.words), processor.batch_decode(tokens, skip_special_tokens=True)[0]
+        said, heard = (tuple(processor.tokenizer.normalize(text).split()) for text in texts)
+        decoded.append(Decoded(replace(utterance, words=said), heard, cpu=time.thread_time() - began))
     return decoded

@@ -113,6 +113,13 @@ class Network:
         """int16 (ceil(frames / step), dimensions) for a whole run."""
         return NetworkRun(self).feed(statics, last=True)
 
+    def before(self, first: np.ndarray) -> np.ndarray:
+        """What fills the window before a run's first frame (1, inputs)."""
+        return beyond(first, self.edge_drop).repeat(self.left_context, axis=0)
+
+    def after(self, last: np.ndarray) -> np.ndarray:
+        return beyond(last, self.edge_drop).repeat(self.geometry[0] - 1 - self.left_context, axis=0)
+
     def narrowed(self, dimensions: int) -> "Network":
         """The same, with only the first `dimensions` of each observation."""
         *blocks, last = self.blocks
@@ -192,15 +199,11 @@ class NetworkRun:
         network = self._network
         parts = [statics]
         if not self._frames:
-            parts.insert(0, beyond(statics[:1], network.edge_drop).repeat(network.left_context, axis=0))
+            parts.insert(0, network.before(statics[:1]))
         if len(statics):
             self._latest = statics[-1:]
         if last:
-            parts.append(
-                beyond(self._latest, network.edge_drop).repeat(
-                    network.geometry[0] - 1 - network.left_context, axis=0
-                )
-            )
+            parts.append(network.after(self._latest))
         self._frames += len(statics)
         values = np.concatenate(parts)
         for index, block in enumerate(network.blocks):

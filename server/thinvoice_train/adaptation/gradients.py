@@ -23,8 +23,7 @@ class Trace:
     def __init__(self, network: Network, statics: np.ndarray) -> None:
         self._network = network
         self._passes: list[list[tuple[Layer, int, np.ndarray]]] = []
-        context = network.left_context, network.geometry[0] - 1 - network.left_context
-        values = np.pad(statics, (context, (0, 0)), "edge")
+        values = np.concatenate((network.before(statics[:1]), statics, network.after(statics[-1:])))
         for block in network.blocks:
             entering = values
             self._passes.append([])

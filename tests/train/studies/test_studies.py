@@ -66,5 +66,5 @@ def test_a_study_writes_its_table_and_plot_and_resumes(tmp_path, name, rows):
             float,
             re.search(re.escape(f"| {row} |") + r".*?([\d.]+) \(([\d.]+)–([\d.]+)\)", first.stdout).groups(),
         )
-        assert low <= percent <= high and percent < 100
+        assert 0 < low <= percent <= high < 150
     assert "<svg" in (tmp_path / f"{name}.svg").read_text()

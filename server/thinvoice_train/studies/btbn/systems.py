@@ -1,7 +1,7 @@
 """Word models as the paper sizes them: 16 states of three components, and pauses with six."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -61,12 +61,12 @@ class Task:
 
     laboratory: Laboratory
     condition: Condition
+    _extracted: dict[str, list[list[Shard]]] = field(default_factory=dict)
 
     def errors(self, chain: Chain, emission: Emission) -> Rate:
         """Over the words of both tasks. The systems of one chain share their flat start."""
-        laboratory, (training, testing) = self.laboratory, self._speech
-        shards = laboratory.features(training, Extraction(None, chain.front_end, self.condition.training))
-        tested = laboratory.features(testing, Extraction(None, chain.front_end, self.condition.testing))
+        laboratory, training = self.laboratory, self._speech[0]
+        shards, tested = self._features(chain.front_end)
         recipe = Recipe(
             profile="direct" if chain.codec == "direct" else None,
             levels=chain.levels,
@@ -104,6 +104,15 @@ class Task:
             return rate
 
         return run.once(f"{emission} on {digest([shard.path.name for shard in tested])}", measure)
+
+    def _features(self, front_end: str) -> list[list[Shard]]:
+        """To train on, and to test on."""
+        if front_end not in self._extracted:
+            self._extracted[front_end] = [
+                self.laboratory.features(speech, Extraction(None, front_end, augmentation))
+                for speech, augmentation in zip(self._speech, self.condition, strict=True)
+            ]
+        return self._extracted[front_end]
 
     def _recognise(self, model: Model, training: Heard, tested: Heard) -> list[Decoded]:
         def part(heard: Heard, *, commands: bool) -> Heard:

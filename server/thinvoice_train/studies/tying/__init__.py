@@ -20,12 +20,11 @@ from thinvoice_train.acoustics.dynamics import dynamics_network
 from thinvoice_train.corpora import Utterance
 from thinvoice_train.evaluation import Decoded, Rate, score
 from thinvoice_train.evaluation.scoring import bootstrap, word_edits
-from thinvoice_train.extraction import Extraction
+from thinvoice_train.extraction import Extraction, Shard
 from thinvoice_train.network.targets import STEP
 from thinvoice_train.recipes import triphones
 from thinvoice_train.recipes.language import prepare_language
 from thinvoice_train.recipes.recipe import Recipe
-from thinvoice_train.recipes.run import spread
 from thinvoice_train.recipes.training import SEARCH, assemble, sayable
 from thinvoice_train.studies.laboratory import Findings, Laboratory, digest, heard_in, recognise, table
 from thinvoice_train.studies.tying import ties
@@ -53,7 +52,8 @@ def study(laboratory: Laboratory) -> Findings:
     with TemporaryDirectory() as scratch:
         pronouncer, ngram = prepare_language(recipe, corpus, Path(scratch))
     shards = laboratory.features(sayable(corpus, pronouncer, lambda problem: None), Extraction("standard"))
-    shards = list(spread(shards, round(len(shards) * HOURS / _hours(shards))))
+    count = min(len(shards), round(len(shards) * HOURS / _hours(shards)))
+    shards = [shards[index * len(shards) // count] for index in range(count)]
     testing = laboratory.features(tested, Extraction("standard"))
 
     run, network = laboratory.start(recipe, shards, pronouncer), dynamics_network(STEP)
@@ -96,7 +96,7 @@ def study(laboratory: Laboratory) -> Findings:
     return Findings(tables, _figure({name: rate for name, rate in rates.items() if rate}))
 
 
-def _hours(shards: Sequence) -> float:
+def _hours(shards: Sequence[Shard]) -> float:
     return sum(sum(shard.frames) for shard in shards) / FRAMES_PER_SECOND / 3600
 
 
