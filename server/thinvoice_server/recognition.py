@@ -27,8 +27,7 @@ from thinvoice_shared.results import Alternative, Ending, Result, Tag, Word
 
 MOST_ALTERNATIVES = 30
 LONGEST_TIMEOUT: Seconds = 600
-_LONE_WORD_CONFIDENCE = 0.5
-"""Dictation keeps whatever it hears, except a single word that is likelier wrong than right: a knock makes those."""
+_EVEN_ODDS = 0.5
 _BATCH_STEPS = 192
 """Enough to share the cost of reading the tables, while the batch's costs still fit in the cache."""
 
@@ -85,7 +84,7 @@ class Stream:
                 results += self._hear(stretch, stretch.observations, costs[: len(stretch.observations)])
                 costs = costs[len(stretch.observations) :]
         if self._observer.closed and not self._observer.waiting and not self.finished:
-            if self._decoder.heard_words:
+            if self._decoder.heard_words or self._matches_faintly():
                 self._decoder.now = min(self._decoder.now, self.position)
                 results.append(self._finish(Ending.END_OF_STREAM, self.position, self.position))
             self.finished = True
@@ -115,6 +114,8 @@ class Stream:
         while not self.finished:
             if self._decoder.heard_words:
                 frame, ending = self._decoder.deadline(self._decoder.origin + NEVER)
+            elif self._matches_faintly():
+                frame, ending = min(self._decoder.now, until), Ending.COMPLETE
             elif self._no_input_end is not None and self._no_input_end <= until:
                 frame, ending = max(self._no_input_end, self._decoder.now), Ending.NO_INPUT
             else:  # nothing is lost by starting afresh, and frame numbers stay small
@@ -124,6 +125,12 @@ class Stream:
             if frame > until:
                 return
             yield self._finish(ending, frame, frame)
+
+    def _matches_faintly(self) -> bool:
+        """In loud noise a short command may stay just behind the path that heard nothing. Its confidence decides."""
+        if self._language.is_dictation or self._decoder.now == self._decoder.origin:
+            return False
+        return any(each.confidence >= _EVEN_ODDS for each in self._alternatives())
 
     def _finish(self, ending: Ending, replay_from: Frames, end: Frames) -> Result:
         start, tracker = self._token.search_from, self._decoder.tracker
@@ -157,7 +164,7 @@ class Stream:
             return self._request.min_confidence
         if not self._language.is_dictation:
             return self.model.calibration.threshold
-        return _LONE_WORD_CONFIDENCE if len(best.words) == 1 else 0
+        return _EVEN_ODDS if len(best.words) == 1 else 0  # a knock makes a lone word of dictation
 
     def _alternative(self, hypothesis: Hypothesis) -> Alternative:
         calibration, grammar = self.model.calibration, self._language.grammar

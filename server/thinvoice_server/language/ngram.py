@@ -118,12 +118,12 @@ class NGram:
         nowhere = np.zeros(len(words), np.int32)
         source = np.concatenate((nowhere, ends + 1, graph.source + 1))
         word = np.concatenate((np.arange(len(words)), np.full(len(ends), words.index(END)), graph.word + 2))
-        cost = np.concatenate((nowhere + _IMPOSSIBLE, graph.final[ends], graph.cost))
+        cost = np.concatenate((nowhere, graph.final[ends], graph.cost))
         target = np.concatenate((nowhere, 0 * ends, graph.target + 1))
         order, states = np.lexsort((word, source)), len(graph.final) + 1
         tables = Tables(
             first_arc=np.searchsorted(source[order], np.arange(states + 1)).astype(np.int32),
-            backoff_cost=np.zeros(states, np.float32),
+            backoff_cost=np.full(states, _IMPOSSIBLE, np.float32),
             backoff_state=np.zeros(states, np.int32),
             word=word[order].astype(np.int32),
             cost=cost[order].astype(np.float32),

@@ -83,8 +83,7 @@ def _compile_grammar(model: Model, grammar: "ParsedGrammar", pronouncer: Pronoun
     if len(words.word) <= MOST_EXPANDED_ARCS or not words.is_deterministic:
         return Language(_compile(model, words, pronouncer), words.words, grammar=grammar)
     ngram = NGram.allowing(words)
-    loop = _loop(ngram, np.zeros(len(ngram.words), np.float32))
-    return Language(_compile(model, loop, pronouncer), ngram.words, ngram, grammar)
+    return Language(_compile(model, _loop(ngram), pronouncer), ngram.words, ngram, grammar)
 
 
 def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
@@ -108,17 +107,15 @@ def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
 
 def _compile_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
     """A word's unigram cost leads a path through the tree; at the label the n-gram's cost replaces it."""
-    return _compile(
-        model, _loop(ngram, ngram.unigram_costs), model.pronouncer, look_ahead=ngram.unigram_costs
-    )
+    return _compile(model, _loop(ngram), model.pronouncer, look_ahead=ngram.unigram_costs)
 
 
-def _loop(ngram: NGram, costs: np.ndarray) -> WordGraph:
+def _loop(ngram: NGram) -> WordGraph:
     ids = np.array(list(ngram.spoken), np.int32)
     if not len(ids):
         raise InputError("the language model has no words")
     zeros = np.zeros(len(ids), np.int32)
-    return WordGraph(ngram.words, zeros, zeros, ids, costs[ids], np.zeros(1, np.float32))
+    return WordGraph(ngram.words, zeros, zeros, ids, ngram.unigram_costs[ids], np.zeros(1, np.float32))
 
 
 def _compile(

@@ -40,13 +40,8 @@ class SearchSettings:
     def checked(cls, stored: Mapping[str, float]) -> "SearchSettings":
         """From a model's description, which people may edit."""
         for name, value in stored.items():
-            low = (
-                -_MOST_NATS
-                if name.endswith("_cost")
-                else 0.01
-                if "beam" in name or name == "language_weight"
-                else 0
-            )
+            least = 0.01 if "beam" in name or name == "language_weight" else 0
+            low = -_MOST_NATS if name.endswith("_cost") else least
             high = _MOST_TOKENS if name == "most_tokens" else _MOST_NATS
             if not low <= value <= high:
                 raise ModelError(f"the search setting {name} must be from {low} to {high}, not {value}")

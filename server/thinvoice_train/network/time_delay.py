@@ -27,6 +27,8 @@ from thinvoice_train.network.tilt import StateLayer
 _STRIDE, _STEPS_PER_OUTPUT = 4, 2
 _BLOCKS_LOOKING_AHEAD = 6
 """A block sees two steps back and one ahead. Any beyond these see three back, and so delay no result."""
+_LEAST_PRIOR = 0.2
+"""Of the mean. A state that training hardly saw was hardly taught to lose, and would fit any sound."""
 _PEAK = 12_000
 """Of 32,767."""
 
@@ -147,7 +149,7 @@ class TimeDelay(nn.Module):
             *(Block(pair(block, residual, residual), bypass) for block, bypass in inner),
             Block(pair(self.back, residual, final)),
         )
-        x, offsets = bottleneck.numpy() * _unit(bottleneck), self.states.bias.numpy() - np.log(prior)
+        x, offsets = bottleneck.numpy() * _unit(bottleneck), self.states.bias.numpy() - np.log(np.maximum(prior, _LEAST_PRIOR / len(prior)))
         return (
             Network(STATICS, blocks, self.left_context, _STEPS_PER_OUTPUT, EDGE_DROP),
             StateLayer(self.states.weight.numpy(), offsets, x.mean(axis=0), x.std(axis=0) + 1e-6),

@@ -9,10 +9,11 @@ import numpy as np
 
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.language.lexicon import Lexicon
+from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import Model
-from thinvoice_server.search.compiler import compile_language, compile_words
+from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.codec import FEATURE_SCALE, PROFILES
 from thinvoice_shared.request import Grammar
 from thinvoice_train.acoustics.dynamics import dynamics_network
@@ -32,6 +33,7 @@ TRAINING_COMMANDS = 1500
 WORD_COSTS = (15, 40, 100)
 """Emissions differ in scale, so each system takes the one that does best on some of its own training speech."""
 _TUNING_UTTERANCES = 30
+_BEAM = 250
 
 
 class Chain(NamedTuple):
@@ -119,11 +121,13 @@ class Task:
             return [pair for pair in heard if (pair[0] in self._commands) == commands]
 
         def in_a_loop(word_cost: float, heard: Heard) -> list[Decoded]:
-            tuned = replace(model, search=replace(model.search, grammar_word_cost=word_cost))
-            return recognise(tuned, compile_words(tuned, WordGraph.loop(loop)), heard)
+            """As a language model, since a grammar's search keeps paths apart by their last word, which is slow."""
+            tuned = replace(model, search=replace(model.search, word_cost=word_cost, beam=_BEAM + word_cost))
+            return recognise(tuned, compile_language(tuned, ngram=loop), heard)
 
         sentences = part(training, commands=False)
-        loop, tuning = _words([each for each, _ in sentences]), spread(sentences, _TUNING_UTTERANCES)
+        loop = NGram.allowing(WordGraph.loop(_words([each for each, _ in sentences])))
+        tuning = spread(sentences, _TUNING_UTTERANCES)
         best = min(WORD_COSTS, key=lambda cost: _word_errors(in_a_loop(cost, tuning)).count)
         commands = Grammar("\n".join(_words([each for each, _ in part(training, commands=True)])), "phrases")
         return [
