@@ -1,7 +1,7 @@
 # Every target installs what it needs into .venv first.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := client payload scoring language articulation startup
+BENCHMARKS := client payload scoring language articulation startup commands
 
 .PHONY: demo test test-slow lint stubs bench load client-wheel english papers
 

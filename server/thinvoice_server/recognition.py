@@ -163,7 +163,7 @@ class Stream:
         if self._request.min_confidence is not None:
             return self._request.min_confidence
         if not self._language.is_dictation:
-            return self.model.calibration.threshold
+            return self.model.calibration.judge(best).threshold
         return _EVEN_ODDS if len(best.words) == 1 else 0  # a knock makes a lone word of dictation
 
     def _alternative(self, hypothesis: Hypothesis) -> Alternative:

@@ -1,5 +1,6 @@
 """Fits a model's confidences on speech that it was not trained on."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,17 +12,23 @@ from tqdm import tqdm
 
 from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import Language, compile_language
-from thinvoice_server.search.confidence import Calibration, Hypothesis
+from thinvoice_server.search.confidence import KINDS, Calibration, Hypothesis, Judge
 from thinvoice_server.search.decoder import decode
 from thinvoice_shared.codec import FEATURE_SCALE
 from thinvoice_shared.request import Grammar
+from thinvoice_train.corpora import Utterance
 
 _TRIAL_UTTERANCES = 24
 _STRANGERS = 4
 _TIGHT_RANGE = 6 * FEATURE_SCALE
 """26 dB."""
-_FALSE_REJECTS = 0.015
-"""The share of right sentences that the threshold may turn into no-matches."""
+_DRILLED = 300
+_FALSE_REJECTS = 0.025, 0.005, 0.04
+"""For each kind, the share of right sentences, noisy and tight ones among them, that may become no-matches."""
+_THRESHOLDS = 0.1, 0.5
+"""The least and the greatest: a quantile of a few examples can lie anywhere."""
+_LEAST_RIGHT = 30
+"""With fewer right sentences of its own kind, a judge learns from those of any."""
 _PRIOR_PRECISION = 0.1
 
 
@@ -39,19 +46,29 @@ class Heard(NamedTuple):
 Evidence = list[tuple[Sequence[float], bool]]
 
 
-def calibrate(model: Model, for_words: Sequence[Heard], for_sentences: Sequence[Heard]) -> Calibration:
-    calibration = Calibration()
-    words = list(_word_evidence(model, for_words))
-    sentences = list(_sentence_evidence(model, for_sentences))
-    if words:
-        calibration = replace(calibration, word=logistic_regression(words))
-    if right := [evidence for evidence, is_right in sentences if is_right]:
-        weights = logistic_regression(sentences)
-        threshold = min(
-            0.5, float(np.quantile(expit(np.array(right) @ weights), _FALSE_REJECTS, method="lower"))
-        )
-        calibration = replace(calibration, sentence=weights, threshold=threshold)
-    return calibration
+def calibrate(
+    model: Model, trained_on: Sequence[Utterance], for_words: Sequence[Heard], for_sentences: Sequence[Heard]
+) -> Calibration:
+    alone = Counter(each.words[0] for each in trained_on if each.words and len(each.words) == 1)
+    calibration = Calibration(
+        drilled=tuple(sorted(word for word, count in alone.items() if count >= _DRILLED))
+    )
+    words, sentences = list(_word_evidence(model, for_words)), list(_sentence_evidence(model, for_sentences))
+    judges = {}
+    for kind, false_rejects in zip(KINDS, _FALSE_REJECTS, strict=True):
+        own = [(best, right) for best, right in sentences if calibration.kind(best) == kind]
+        examples = own if sum(right for _, right in own) >= _LEAST_RIGHT else sentences
+        judges[kind] = _judge([(best.evidence(), right) for best, right in examples], false_rejects)
+    return replace(calibration, word=logistic_regression(words) if words else calibration.word, judges=judges)
+
+
+def _judge(examples: Evidence, false_rejects: float) -> Judge:
+    right = [evidence for evidence, is_right in examples if is_right]
+    if not right:
+        return Judge()
+    weights = logistic_regression(examples)
+    threshold = np.quantile(expit(np.array(right) @ weights), false_rejects, method="lower")
+    return Judge(weights, float(np.clip(threshold, *_THRESHOLDS)))
 
 
 def logistic_regression(examples: Evidence) -> tuple[float, ...]:
@@ -84,7 +101,7 @@ def _word_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequ
                     yield word.evidence(), chunk.type == "equal"
 
 
-def _sentence_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Sequence[float], bool]]:
+def _sentence_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[Hypothesis, bool]]:
     """Each trial's grammar lists two thirds of a few utterances' transcripts, so the rest are speech outside it.
 
     Some of those are listed with a word more, so that the speech is half a command.
@@ -107,4 +124,4 @@ def _sentence_evidence(model: Model, speech: Sequence[Heard]) -> Iterator[tuple[
             *(speech[index] for index in random.choice(len(speech), _STRANGERS, p=by_length)),
         ]:
             if best := _best(model, language, heard):
-                yield best.evidence(), tuple(each.word for each in best.words) == heard.words
+                yield best, tuple(each.word for each in best.words) == heard.words

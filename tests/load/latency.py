@@ -1,19 +1,26 @@
 """One worker's capacity, then its latency at 80%: `python -m tests.load.latency [LOADTEST ARGUMENTS]`.
 
-Without arguments it plays the command words with their grammar, then the dictation example.
+Without arguments it plays the coffee orders under their grammar, then dictation, from THINVOICE_DATA's dev sets.
 """
 
 import json
 import subprocess
 import sys
 
-from tests.server.service.calls import EXAMPLES
+from tests.corpora import data_path
 from tests.server.service.running import THINVOICE
+from thinvoice_train.corpora import read_corpus
 
-WORKLOADS = {
-    "commands": [EXAMPLES / "audio/commands.flac", "--grammar", EXAMPLES / "grammars/commands.jsgf"],
-    "dictation": [EXAMPLES / "audio/dictation.flac"],
-}
+
+def workloads():
+    orders, read = (
+        sorted({each.audio for each in read_corpus(data_path(f"corpora/{name}-dev"))})
+        for name in ("orders", "read")
+    )
+    return {
+        "orders": [*orders[::3], "--grammar", data_path("corpora/orders-test/orders.jsgf")],
+        "dictation": [*read[::6]],
+    }
 
 
 def loadtest(*arguments):
@@ -22,9 +29,10 @@ def loadtest(*arguments):
 
 
 def measure(name, arguments):
-    search = loadtest(*arguments, "--capacity", "--seconds", 10)
+    start = 200 if "--grammar" in arguments else 40
+    search = loadtest(*arguments, "--streams", start, "--capacity", "--seconds", 10)
     streams = max(1, round(0.8 * search["capacity"]))
-    (trial,) = loadtest(*arguments, "--streams", streams, "--seconds", 30)["trials"]
+    (trial,) = loadtest(*arguments, "--streams", streams, "--seconds", 20)["trials"]
     print(
         f"{name}: capacity {'at least ' * search['capacity_is_lower_bound']}{search['capacity']} streams. "
         f"At {streams}: last packet to final p99 {trial['latency']['p99'] * 1000:.0f} ms, "
@@ -34,5 +42,5 @@ def measure(name, arguments):
 
 
 if __name__ == "__main__":
-    for name, arguments in ({"given": sys.argv[1:]} if sys.argv[1:] else WORKLOADS).items():
+    for name, arguments in ({"given": sys.argv[1:]} if sys.argv[1:] else workloads()).items():
         measure(name, arguments)

@@ -1,13 +1,15 @@
 """How likely a word or a sentence is to be right: logistic regressions on what the search saw."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import exp, log, log1p, sqrt
 from typing import Any, NamedTuple
 
 from thinvoice_shared.errors import ModelError
 from thinvoice_shared.frames import Frames
 
+KINDS = "several words", "lone word", "drilled word"
+"""Of sentence. Other speech imitates one word far more easily, and a right drilled word fits far more closely."""
 _SURE = 0.999
 """Posteriors beyond this only say that the rivals were pruned."""
 
@@ -58,32 +60,51 @@ class Hypothesis(NamedTuple):
         )
 
 
+class Judge(NamedTuple):
+    """For a grammar's sentences."""
+
+    weights: tuple[float, ...] = (0, 1, 0, 0, 0, 0, 0, 0, 0)
+    threshold: float = 0.0
+    """A sentence is a no-match below this confidence."""
+
+
 @dataclass(frozen=True)
 class Calibration:
     """A weight for each number of `evidence`. Before training fits them, the lattice's posterior stands alone."""
 
     word: tuple[float, ...] = (0, 1, 0, 0, 0)
-    sentence: tuple[float, ...] = (0, 1, 0, 0, 0, 0, 0, 0, 0)
-    threshold: float = 0.0
-    """A grammar's sentence is a no-match below this confidence."""
+    judges: Mapping[str, Judge] = field(default_factory=lambda: dict.fromkeys(KINDS, Judge()))
+    drilled: tuple[str, ...] = ()
+    """Words that training heard alone hundreds of times."""
 
     @classmethod
     def checked(cls, stored: Mapping[str, Any]) -> "Calibration":
-        word, sentence = (tuple(map(float, stored[name])) for name in ("word", "sentence"))
-        fits = (
-            len(word) == len(cls.word)
-            and len(sentence) == len(cls.sentence)
-            and 0 <= stored["threshold"] <= 1
-        )
-        if not fits or not all(abs(weight) < 1e6 for weight in word + sentence):
-            raise ModelError("its calibration has the wrong number of weights, or one out of range")
-        return cls(word, sentence, float(stored["threshold"]))
+        def weights(given: Sequence[float], like: Sequence[float]) -> tuple[float, ...]:
+            if len(given) != len(like) or not all(abs(weight) < 1e6 for weight in given):
+                raise ModelError("its calibration has the wrong number of weights, or one out of range")
+            return tuple(map(float, given))
+
+        def judge(given: Sequence[float], threshold: float) -> Judge:
+            if not 0 <= threshold <= 1:
+                raise ModelError("a no-match threshold must be from 0 to 1")
+            return Judge(weights(given, Judge().weights), float(threshold))
+
+        judges = {kind: judge(*stored["judges"][kind]) for kind in KINDS}
+        return cls(weights(stored["word"], cls.word), judges, tuple(map(str, stored["drilled"])))
 
     def of_word(self, word: HeardWord) -> float:
         return _logistic(self.word, word.evidence())
 
+    def kind(self, hypothesis: Hypothesis) -> str:
+        if len(hypothesis.words) > 1:
+            return "several words"
+        return "drilled word" if hypothesis.words[0].word in self.drilled else "lone word"
+
+    def judge(self, hypothesis: Hypothesis) -> Judge:
+        return self.judges[self.kind(hypothesis)]
+
     def of_sentence(self, hypothesis: Hypothesis) -> float:
-        return _logistic(self.sentence, hypothesis.evidence())
+        return _logistic(self.judge(hypothesis).weights, hypothesis.evidence())
 
 
 def _signed_root(value: float) -> float:

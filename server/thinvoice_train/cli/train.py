@@ -27,12 +27,11 @@ from thinvoice_train.cli.folders import CREDITS_FILE, TREES_FILE, claim, copy_co
 from thinvoice_train.cluster import cluster_executor
 from thinvoice_train.corpora import Problem, Utterance, check
 from thinvoice_train.evaluation import decode, encode, score
-from thinvoice_train.extraction import extract
 from thinvoice_train.language.build import NOTICE_FILE
 from thinvoice_train.network.targets import NetworkShape
 from thinvoice_train.recipes import training
 from thinvoice_train.recipes.language import prepare_language
-from thinvoice_train.recipes.material import clean_extraction, gather
+from thinvoice_train.recipes.material import gather
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.workers import local_executor
 
@@ -119,12 +118,7 @@ def train(
         )
         corpora = [training.sayable(corpus, pronouncer, _name) for corpus in corpora]
         material = gather(corpora, recipe, cache, executor, _name)
-        clean = [clean_extraction(recipe)]
-        given = [
-            shard
-            for each in _read(dev, run_pipes)
-            for shard in extract(each, clean, cache, executor, _name)[0]
-        ]
+        given = gather(_read(dev, run_pipes), replace(recipe, network=None), cache, executor, _name).copies
         run = training.start_run(material, recipe, pronouncer, cache, executor, say, _name)
         trained = training.train(run, material, ngram)
         model = training.calibrated(trained.model, run, material, given)

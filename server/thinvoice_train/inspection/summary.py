@@ -36,5 +36,6 @@ def summarise(model: Model) -> Iterator[tuple[str, str]]:
         yield "Dictation", f"{len(ngram.spoken):,} words, {len(ngram.tables.word):,} n-grams"
     else:
         yield "Dictation", "none; without a grammar, a loop over the lexicon"
-    yield "No-match", f"below a confidence of {model.calibration.threshold:.2f}"
+    thresholds = (f"{judge.threshold:.2f} ({kind})" for kind, judge in model.calibration.judges.items())
+    yield "No-match", f"below a confidence of {', '.join(thresholds)}"
     yield "Search", ", ".join(f"{name} {value:g}" for name, value in vars(model.search).items())

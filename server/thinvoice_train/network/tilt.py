@@ -16,7 +16,7 @@ from thinvoice_train.network.targets import BOTTLENECK, GAIN
 
 _SHARPNESS = 3.0
 """The layer's log likelihoods are multiplied by this, which keeps rounding to whole costs negligible."""
-_OWN_SHARE = 0.15
+_OWN_SHARE = 0.08
 """The power to which the mixture's own probabilities are raised."""
 
 

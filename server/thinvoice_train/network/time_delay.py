@@ -149,7 +149,10 @@ class TimeDelay(nn.Module):
             *(Block(pair(block, residual, residual), bypass) for block, bypass in inner),
             Block(pair(self.back, residual, final)),
         )
-        x, offsets = bottleneck.numpy() * _unit(bottleneck), self.states.bias.numpy() - np.log(np.maximum(prior, _LEAST_PRIOR / len(prior)))
+        x, offsets = (
+            bottleneck.numpy() * _unit(bottleneck),
+            self.states.bias.numpy() - np.log(np.maximum(prior, _LEAST_PRIOR / len(prior))),
+        )
         return (
             Network(STATICS, blocks, self.left_context, _STEPS_PER_OUTPUT, EDGE_DROP),
             StateLayer(self.states.weight.numpy(), offsets, x.mean(axis=0), x.std(axis=0) + 1e-6),

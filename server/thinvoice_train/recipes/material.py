@@ -37,15 +37,11 @@ class Material:
         return hashlib.sha256(repr(contents).encode()).hexdigest()
 
 
-def clean_extraction(recipe: Recipe) -> Extraction:
-    return Extraction("standard" if recipe.profile == "standard" else None)
-
-
 def extractions(
     recipe: Recipe, babble_from: Sequence[Utterance]
 ) -> tuple[list[Extraction], list[Extraction]]:
     """Those of a `Material`'s coded copies, and of its uncoded ones."""
-    coded = [clean_extraction(recipe)]
+    coded = [Extraction("standard" if recipe.profile == "standard" else None)]
     augmentation = Augmentation(noise=recipe.noise, babble=babble_talkers(babble_from))
     if recipe.augment:
         coded.append(replace(coded[0], augmentation=augmentation))

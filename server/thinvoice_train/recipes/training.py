@@ -38,14 +38,15 @@ SEARCH = {
     "words": SearchSettings(language_weight=12, grammar_word_cost=60, grammar_beam=400),
     "phones": SearchSettings(language_weight=4.5, word_cost=2, beam=90, grammar_beam=200, most_tokens=6000),
     "tandem": SearchSettings(
-        language_weight=18,
-        word_cost=25,
-        pause_cost=10,
-        pause_bonus=8,
-        transition_weight=7,
-        articulation_weight=1,
-        beam=320,
-        grammar_beam=400,
+        language_weight=7.5,
+        word_cost=4,
+        grammar_word_cost=10,
+        pause_cost=3,
+        pause_bonus=3,
+        transition_weight=4,
+        articulation_weight=0.25,
+        beam=125,
+        grammar_beam=180,
         word_beam_share=0.5,
     ),
 }
@@ -138,14 +139,16 @@ def assemble(run: Run, network: Network, acoustics: Acoustics, search: SearchSet
     )
 
 
-def calibrated(model: Model, run: Run, material: Material, dev: Sequence[Shard] = ()) -> Model:
-    """`dev` joins the held-out speakers, and alone calibrates words: the language model may know their text."""
+def calibrated(model: Model, run: Run, material: Material, dev: Sequence[Sequence[Shard]]) -> Model:
+    """The copies of `dev` join the held-out speakers. The clean one alone calibrates words, if it holds any speech:
+    the language model may know the held-out speakers' text."""
     held_out = _heard(run, [shard for copy in material.copies for shard in copy], material.held_out)
-    given = _heard(run, dev, [each for shard in dev for each in shard.utterances])
-    tight = (
-        [] if run.direct else [heard.cut_tight() for heard in held_out + given if len(heard.words) == 1][::2]
+    given = [_heard(run, copy, [each for shard in copy for each in shard.utterances]) for copy in dev]
+    speech = [*held_out, *(heard for copy in given for heard in copy)]
+    tight = [heard.cut_tight() for heard in speech[::2] if len(heard.words) == 1 and not run.direct]
+    return replace(
+        model, calibration=calibrate(model, material.training, given[0] or held_out, speech + tight)
     )
-    return replace(model, calibration=calibrate(model, given or held_out, held_out + given + tight))
 
 
 def _train_articulation(
