@@ -19,7 +19,7 @@ from thinvoice_server.search.decoder import decode
 from thinvoice_shared.errors import ModelError
 from thinvoice_train import evaluation
 from thinvoice_train.acoustics.btbn import Btbns
-from thinvoice_train.adaptation.gradients import Trace, level_slopes
+from thinvoice_train.adaptation.gradients import LevelSlopes, Trace
 from thinvoice_train.adaptation.tuning import Adaptation
 from thinvoice_train.alignment.features import features
 from thinvoice_train.corpora import Utterance, read_corpus, refuse
@@ -53,18 +53,17 @@ def test_slopes_predict_what_a_changed_bias_does_to_the_outputs():
     assert slopes.sum(axis=0) == pytest.approx([(x * weights).sum() / 80 for x in changes], rel=0.05, abs=1)
 
 
-@pytest.mark.slow
-def test_level_slopes_are_differences_of_costs():
+def test_level_slopes_are_differences_of_costs_where_nothing_has_parents():
     random = np.random.default_rng(0)
     observations = (random.normal(size=(600, 4)) @ random.normal(0, 100, (4, 4))).astype(np.int16)
     quantiser = Quantiser(np.tile(np.float32([0.5, 1.5, 2.5]), (4, 1)))
     levels = Quantiser.fit(observations, 4)(observations)[:, :4].astype(np.int16)
     mixtures, amounts = (
-        Btbns(quantiser).fit([[levels[:300]], [levels[300:]]]),
+        Btbns(quantiser, order=0).fit([[levels[:300]], [levels[300:]]]),
         random.uniform(0.1, 1, (600, 2)),
     )
     for slopes, shift in zip(
-        level_slopes(mixtures, levels, amounts).T, np.eye(4, dtype=np.int16), strict=True
+        LevelSlopes(mixtures)(levels, amounts).T, np.eye(4, dtype=np.int16), strict=True
     ):
         up, down = (levels + shift).clip(0, 3), (levels - shift).clip(0, 3)
         rise = np.subtract(*(mixtures.costs(x, np.arange(2, dtype=np.int32)) for x in (up, down)))

@@ -5,8 +5,9 @@ them, and of the time spent outside decoding, mostly in gRPC. Work done ahead of
 it yields to live streams.
 
 A running mean lags, so the number of streams is averaged in just the same way. Streams beyond that mean are
-not yet in the measurement, and are priced as if they never stopped speaking. A wave of arrivals is therefore
-cut off as it comes, while a steady turnover of short calls is charged what it really costs.
+not yet in the measurement. They are priced as if they never stopped speaking or, once there is a crowd, as its
+members cost, but never below half of that. A wave of arrivals is therefore cut off as it comes, while a steady
+turnover of short calls is charged what it really costs.
 """
 
 import time
@@ -18,6 +19,7 @@ from thinvoice_shared.frames import FRAMES_PER_SECOND, Frames, Seconds
 
 MEMORY: Seconds = 3.0
 PRICE_MEMORY: Frames = 2000
+CROWD = 20
 MOST_STRETCH = 4.0
 """One short batch that was preempted says little about the core."""
 
@@ -46,7 +48,10 @@ class Kind:
         unmeasured = streams - self._presence.mean
         if unmeasured < 0:
             return self._decoding.mean * streams / self._presence.mean
-        return self._decoding.mean + unmeasured * self.frame_cost * FRAMES_PER_SECOND
+        price = self.frame_cost * FRAMES_PER_SECOND
+        if self._presence.mean >= CROWD:
+            price = min(price, max(price / 2, self._decoding.mean / self._presence.mean))
+        return self._decoding.mean + unmeasured * price
 
     def count(self, change: int) -> None:
         now = time.monotonic()

@@ -23,7 +23,7 @@ from thinvoice_shared.frames import FRAMES_PER_SECOND, Frames, Seconds
 from thinvoice_shared.results import Result
 
 BATCH_TIME: Seconds = 0.020
-GATHER_TIME: Seconds = 0.025
+GATHER_TIME: Seconds = 0.04
 """Live batches start at least this far apart, so that packets gather and share a batch's fixed costs."""
 BREATH: Seconds = 0.001
 """Between batches: gRPC needs several passes of the event loop to move one message."""

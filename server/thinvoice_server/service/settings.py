@@ -45,7 +45,7 @@ class Settings:
 
     max_streams: int = _setting(2000, "Streams a worker holds, silent ones too.", type=click.IntRange(1))
     max_load: float = _setting(
-        0.8,
+        0.9,
         "Share of a worker's time that live streams may take before new ones are refused.",
         type=click.FloatRange(0, min_open=True),
     )

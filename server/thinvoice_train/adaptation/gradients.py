@@ -6,15 +6,9 @@ The forward pass is the integer one that serves. Rounding and quantising count a
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
 from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.acoustics.btbn_kernels import table_entry
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
-from thinvoice_train.acoustics.mixtures import NEGLIGIBLE_SHARE, to_shares
-
-_NEGLIGIBLE_AMOUNT = 0.02
 
 
 class Trace:
@@ -61,40 +55,17 @@ def _through(layer: Layer, slopes: np.ndarray, inputs: int) -> np.ndarray:
     return earlier
 
 
-def level_slopes(mixtures: BtbnMixtures, observations: np.ndarray, amounts: np.ndarray) -> np.ndarray:
-    """(steps, variables): how the sum of costs times `amounts` (steps, states) changes with each level."""
-    steps, states = np.nonzero(np.abs(amounts) > _NEGLIGIBLE_AMOUNT)
-    quantiser, arrays = mixtures.quantiser, (mixtures.parents, mixtures.tables, mixtures.weights)
-    return _level_slopes(
-        quantiser(observations), quantiser.levels, steps, states, amounts, *arrays, mixtures.first_component
-    )[:, :-1]
+class LevelSlopes:
+    """How each state's cost rises with each variable's level, averaged over its components and its parents' levels."""
 
+    def __init__(self, mixtures: BtbnMixtures) -> None:
+        self._quantiser, m, first = mixtures.quantiser, mixtures.quantiser.levels, mixtures.first_component
+        tables = mixtures.tables[:, :, : m ** (mixtures.order + 1)]
+        by_level = tables.reshape(*tables.shape[:2], -1, m).mean(axis=2, dtype=np.float32)
+        by_state = np.add.reduceat(by_level, first[:-1]) / np.diff(first).astype(np.float32)[:, None, None]
+        self._rises = np.gradient(by_state, axis=2)
 
-@njit(cache=True, nogil=True)
-def _level_slopes(
-    levels: np.ndarray, m: int, steps: np.ndarray, states: np.ndarray, amounts: np.ndarray,
-    parents: np.ndarray, tables: np.ndarray, weights: np.ndarray, first_component: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """Central differences along each axis of each table, weighted by the components' posteriors."""
-    largest, variables = np.diff(first_component).max(), parents.shape[1]
-    shares, entries = np.empty(largest), np.empty((largest, variables), np.int64)
-    slopes = np.zeros(levels.shape, np.float32)
-    for index in range(len(steps)):
-        step, first, stop = steps[index], first_component[states[index]], first_component[states[index] + 1]
-        for own, component in enumerate(range(first, stop)):
-            cost = weights[component]
-            for variable in range(variables):
-                entries[own, variable] = table_entry(levels, step, parents, component, variable, m)
-                cost += tables[component, variable, entries[own, variable]]
-            shares[own] = cost / COST_PER_NAT
-        to_shares(shares[: stop - first], amounts[step, states[index]])
-        for own, component in enumerate(range(first, stop)):
-            for variable in range(variables if abs(shares[own]) > NEGLIGIBLE_SHARE else 0):
-                table, entry, stride = tables[component, variable], entries[own, variable], 1
-                for axis in range(parents.shape[2] + 1):
-                    member = parents[component, variable, axis - 1] if axis else variable
-                    up, down = int(levels[step, member] < m - 1), int(levels[step, member] > 0)
-                    rise = np.float64(table[entry + up * stride]) - table[entry - down * stride]
-                    slopes[step, member] += shares[own] * rise / (up + down)
-                    stride *= m
-    return slopes
+    def __call__(self, observations: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+        """(steps, variables): how the sum of costs times `amounts` (steps, states) changes with each level."""
+        levels = self._quantiser(observations)[:, :-1, None]
+        return np.take_along_axis(np.tensordot(amounts, self._rises, 1), levels, axis=2)[..., 0]

@@ -1,11 +1,7 @@
-"""Tunes a gain and an offset for each unit of the time-delay network. Weights and mixtures stay as they are.
+"""Tunes a gain and an offset for each rectified unit of the time-delay network. Weights and mixtures stay.
 
-The aim is the cross-entropy of the transcript's states, as Baum-Welch aligns them once, against
-
-    P(state | step) ∝ P(state) p(observation | state) ^ κ
-
-where p is the model's own mixture. P(state) is counted in the same speech, so that the network has nothing to
-gain from learning which sounds are common in it.
+The aim is the one that the network was trained for, lattice-free MMI, with the model's own mixtures as the
+likelihoods. The cross-entropy of single steps would undo that training.
 """
 
 from collections.abc import Sequence
@@ -20,14 +16,18 @@ from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
 from thinvoice_server.model import Model
 from thinvoice_shared.errors import InputError, ModelError
-from thinvoice_train.acoustics.forward_backward import Occupation, expect
+from thinvoice_train.acoustics.forward_backward import expect
 from thinvoice_train.acoustics.lessons import transcript_graph
-from thinvoice_train.adaptation.gradients import Trace, level_slopes
+from thinvoice_train.adaptation.gradients import LevelSlopes, Trace
+from thinvoice_train.adaptation.rivals import imagined_bigram
+from thinvoice_train.network.float_lanes import LANES
+from thinvoice_train.network.pieces import PIECE_STEPS
+from thinvoice_train.network.sequence import to_gradient
+from thinvoice_train.network.targets import PAUSE
+from thinvoice_train.network.tilt import SHARPNESS
 
-_ACOUSTIC_SCALE = 0.2
-"""κ"""
 _EPOCHS = 4
-_LEARNING_RATE = 0.01
+_LEARNING_RATE = 0.005
 _UPDATES_AT_FULL_RATE = 40
 """With more the rate is lower, so that the updates' noise adds up to no more."""
 _STEPS_PER_UPDATE = 350
@@ -39,8 +39,8 @@ class Adaptation:
         if len(model.network.blocks) < 2 or not isinstance(model.emissions, BtbnMixtures):
             raise ModelError(f"the model {model.name!r} has no network to adapt; train it with your speech")
         self._model, self._mixtures = model, model.emissions
-        self._heard: list[tuple[np.ndarray, Occupation]] = []
-        self._occupancy = np.ones(model.hmms.states)
+        self._heard: list[tuple[np.ndarray, np.ndarray]] = []
+        self._bigram, self._level_slopes = imagined_bigram(model), LevelSlopes(model.emissions)
         self._moments = np.zeros((3, self._mixtures.quantiser.dimensions))
 
     def hear(self, words: Sequence[str], statics: np.ndarray) -> None:
@@ -50,10 +50,10 @@ class Adaptation:
         )
         observations = model.network(statics)
         expectation = expect(graph, hmms, self._mixtures, observations, np.zeros((hmms.states, 3)))
-        if expectation is None:
+        states = expectation.occupation.likeliest_states() if expectation else np.empty(0, int)
+        if len(states) != len(observations):
             raise InputError("the recording does not sound like its transcript")
-        self._heard.append((statics, expectation.occupation))
-        np.add.at(self._occupancy, expectation.occupation.state, expectation.occupation.weight)
+        self._heard.append((statics, np.where(hmms.owners[states, 0] < len(hmms.pauses), PAUSE, states)))
         observed = observations[:, : self._moments.shape[1]].astype(float)
         self._moments += [(observed**power).sum(axis=0) for power in range(3)]
 
@@ -86,18 +86,28 @@ class Adaptation:
         return replace(self._model, network=network, id="")
 
     def _backward(self, network: Network, index: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each layer's outputs for one utterance, and the cross-entropy's slopes there, up to a factor."""
-        statics, occupation = self._heard[index]
+        """Each layer's outputs for one utterance, and the loss's slopes there, up to a factor."""
+        statics, labels = self._heard[index]
         trace = Trace(network, statics)
-        scores = self._model.costs(trace.observations) * np.float32(-_ACOUSTIC_SCALE / COST_PER_NAT)
-        amounts = -softmax(scores + np.log(self._occupancy, dtype=np.float32), axis=1)
-        np.add.at(amounts, (occupation.step, occupation.state), occupation.weight)
-        slopes = level_slopes(self._mixtures, trace.observations, amounts)
+        amounts = -self._sequence_slopes(self._model.costs(trace.observations), labels)
+        slopes = self._level_slopes(trace.observations, amounts)
         # Levels have equal mass, so they rise as steeply as the observations are dense.
         mean, square = self._moments[1:] / self._moments[0]
         deviation = np.sqrt(square - mean**2 + 1)
         density = np.exp(-0.5 * ((trace.observations[:, : len(mean)] - mean) / deviation) ** 2) / deviation
         return list(trace.backward(slopes * density))[::-1]
+
+    def _sequence_slopes(self, costs: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Of the loss, for each state's log likelihood at each step. The utterance is cut into equal pieces."""
+        scores = costs * np.float32(-1 / SHARPNESS / COST_PER_NAT) + np.log(self._bigram.prior)
+        count = -(-len(labels) // PIECE_STEPS)
+        steps = np.arange(count * -(-len(labels) // count)).clip(max=len(labels) - 1).reshape(count, -1)
+        slopes = softmax(scores, axis=1)[steps]
+        for first in range(0, count, LANES):
+            to_gradient(
+                self._bigram, labels[steps[first : first + LANES]], slopes[first : first + LANES], 0.0
+            )
+        return slopes.reshape(steps.size, -1)[: len(labels)]
 
 
 def _tuned(network: Network, gains: np.ndarray, offsets: np.ndarray) -> Network:
@@ -106,6 +116,8 @@ def _tuned(network: Network, gains: np.ndarray, offsets: np.ndarray) -> Network:
     own = zip(np.split(gains, ends), np.split(offsets, ends), strict=True)
 
     def tune(layer: Layer, gain: np.ndarray, offset: np.ndarray) -> Layer:
+        if not layer.rectified:  # its outputs may lie far from zero, where a small gain is a large shift
+            return layer
         exact = layer.scale * gain, layer.bias + offset * 2**SCALE_BITS / layer.scale
         scale, bias = np.rint(exact).clip(-(2**31), 2**31 - 1).astype(np.int32)
         return replace(layer, scale=scale, bias=bias)

@@ -14,7 +14,7 @@ from thinvoice_server.acoustics.btbn import HEAVIEST_WEIGHT, BtbnMixtures
 from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_train.network.targets import BOTTLENECK, GAIN
 
-_SHARPNESS = 3.0
+SHARPNESS = 3.0
 """The layer's log likelihoods are multiplied by this, which keeps rounding to whole costs negligible."""
 _OWN_SHARE = 0.08
 """The power to which the mixture's own probabilities are raised."""
@@ -44,7 +44,7 @@ class StateLayer:
             ]
         )
         state = np.repeat(np.arange(len(self.offsets)), np.diff(mixtures.first_component))
-        scale = -_SHARPNESS * COST_PER_NAT
+        scale = -SHARPNESS * COST_PER_NAT
         terms = (scale * self.weights[state, :, None] * centres).astype(np.float32)
         tables = (
             np.float32(_OWN_SHARE) * mixtures.tables + terms[..., np.arange(mixtures.tables.shape[2]) % m]

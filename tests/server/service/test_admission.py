@@ -54,7 +54,7 @@ def test_a_wave_is_cut_off_before_any_of_it_is_measured(worker):
 def test_quiet_streams_make_room_and_uploads_take_none(worker):
     worker.wave()
     worker.run(60, each=0.002, uploads=0.9)
-    assert worker.wave() == 40
+    assert worker.wave() == pytest.approx(80, abs=1)
 
 
 def test_a_turnover_of_short_calls_is_charged_what_it_costs(worker):

@@ -16,7 +16,7 @@ def test_tilted_costs_are_the_layers_plus_a_share_of_the_mixtures():
 
     quartile = np.floor(4 * norm.cdf(x / 1000))
     log_likelihoods = GAIN * (quartile - 1.5) / 2 @ layer.weights.T + layer.offsets
-    expected = tilt._OWN_SHARE * mixtures.costs(x, states) - tilt._SHARPNESS * COST_PER_NAT * log_likelihoods
+    expected = tilt._OWN_SHARE * mixtures.costs(x, states) - tilt.SHARPNESS * COST_PER_NAT * log_likelihoods
     error = layer.tilt(mixtures, x).costs(x, states) - expected
     assert error.std() < 0.2 * expected.std()  # the sample's quartiles are not quite the normal's
     assert np.ptp(error.mean(axis=0)) < COST_PER_NAT
