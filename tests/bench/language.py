@@ -20,7 +20,7 @@ from thinvoice_server.language.lexicon import Lexicon
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_server.language.store import load_language
 from thinvoice_server.language.text import read_lines, read_sentences, words
-from thinvoice_server.model import Model
+from thinvoice_server.model import Model, folder_of
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.request import Grammar
 from thinvoice_train.language import g2p
@@ -89,9 +89,8 @@ def walk(tables, states, ids):
 
 def dictation(corpora, scratch):
     texts = [corpora / "read-text.txt.gz"]
-    timed("build the English lexicon, G2P and n-gram", build_language, scratch, None, texts)
-    _, model = timed("load them", load_language, scratch)
-    print(f"{len(model.spoken):,} words, {sum(f.stat().st_size for f in scratch.iterdir()) / 1e6:.1f} MB")
+    _, books = timed("build the English lexicon, G2P and n-gram", build_language, scratch, None, texts)
+    _, model = timed("load the bundled ones", load_language, folder_of("en"))
 
     sentences = list(read_sentences(texts))
     seen = {word for sentence in sentences for word in sentence} | {"</s>"}
@@ -99,8 +98,8 @@ def dictation(corpora, scratch):
     spoken = [word for sentence in dev for word in sentence]
     for name, known in ("the text", seen), ("the model", model.ids):
         print(f"read-dev words outside {name}: {np.mean([word not in known for word in spoken]):.2%}")
-    costs = [c for s in dev for c, word in zip(model.costs(s), [*s, "</s>"], strict=True) if word in seen]
-    print(f"read-dev perplexity over the text's words: {np.exp(np.mean(costs)):.0f}")
+    costs = [c for s in dev for c, word in zip(model.costs(s), [*s, "</s>"], strict=True) if word in books.ids]
+    print(f"read-dev perplexity over the words that the books have or inflect: {np.exp(np.mean(costs)):.0f}")
 
     ids = np.array([model.ids.get(word, 0) for word in spoken])
     states = [model.start]

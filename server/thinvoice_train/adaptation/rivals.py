@@ -34,4 +34,4 @@ def imagined_bigram(model: Model) -> StateBigram:
     skipped = np.roll(random.random(len(states)) < skip / (1 - stay), 1)
     is_pause = hmms.owners[states, 0] < len(hmms.pauses)
     steps = np.where(is_pause, _PAUSE_STEPS // 3, random.geometric(1 - stay) * ~skipped)
-    return StateBigram.count([np.where(is_pause, PAUSE, states).repeat(steps)], hmms.states)
+    return StateBigram.of([np.where(is_pause, PAUSE, states).repeat(steps)], hmms.states)

@@ -23,10 +23,8 @@ def mix(first: Listed, second: Listed, most_of_an_order: int) -> tuple[list[str]
     own_ids = [np.array([model.ids.get(word, -1) for word in words], np.int32) for model in models]
 
     def mixed(grams: np.ndarray) -> np.ndarray:
-        return (
-            sum(_probabilities(model.tables, own[grams]) for model, own in zip(models, own_ids, strict=True))
-            / 2
-        )
+        both = zip(models, own_ids, strict=True)
+        return np.mean([_probabilities(model.tables, own[grams]) for model, own in both], axis=0)
 
     grams = np.arange(len(words), dtype=np.int32)[:, None]
     joint = mixed(grams)

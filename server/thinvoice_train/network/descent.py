@@ -87,7 +87,7 @@ def train_network(
     labels = (take.states[::STEP] for shard in shards(0) for take in shard.load())
     objective = _Objective(
         net,
-        StateBigram.count(labels, len(values_of_state)),
+        StateBigram.of(labels, len(values_of_state)),
         torch.from_numpy(values_of_state.astype(np.int64)),
     )
     some = shards(0)[:: max(1, len(copies[0]) // 16)]

@@ -45,7 +45,7 @@ class StateBigram(NamedTuple):
     prior: np.ndarray
 
     @classmethod
-    def count(cls, sequences: Iterable[np.ndarray], states: int) -> "StateBigram":
+    def of(cls, sequences: Iterable[np.ndarray], states: int) -> "StateBigram":
         counts = np.eye(states)
         for labels in sequences:
             np.add.at(counts, (labels[:-1], labels[1:]), 1)

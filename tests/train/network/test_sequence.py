@@ -8,7 +8,7 @@ from thinvoice_train.network.sequence import StateBigram, to_gradient
 
 STATES = 3
 LABELS = np.array([[0, 0, 0, 1, 2, 2], [2, 1, 1, 1, 0, 0]])
-BIGRAM = StateBigram.count(LABELS, STATES)
+BIGRAM = StateBigram.of(LABELS, STATES)
 
 
 def posteriors():
