@@ -132,10 +132,7 @@ def ten_idle_minutes(kind):
     return idle
 
 
-KNOCK = pytest.mark.xfail(strict=True, reason='one sound in this recording is heard as a confident "go"')
-
-
-@pytest.mark.parametrize("kind", ["zeros", "offset", "hum", pytest.param("room", marks=KNOCK)])
+@pytest.mark.parametrize("kind", ["zeros", "offset", "hum", "room"])
 def test_ten_minutes_without_speech_give_no_words(listen, kind):
     assert not any(final.matched for final in listen(ten_idle_minutes(kind), RATE))
 
