@@ -98,7 +98,9 @@ def dictation(corpora, scratch):
     spoken = [word for sentence in dev for word in sentence]
     for name, known in ("the text", seen), ("the model", model.ids):
         print(f"read-dev words outside {name}: {np.mean([word not in known for word in spoken]):.2%}")
-    costs = [c for s in dev for c, word in zip(model.costs(s), [*s, "</s>"], strict=True) if word in books.ids]
+    costs = [
+        c for s in dev for c, word in zip(model.costs(s), [*s, "</s>"], strict=True) if word in books.ids
+    ]
     print(f"read-dev perplexity over the words that the books have or inflect: {np.exp(np.mean(costs)):.0f}")
 
     ids = np.array([model.ids.get(word, 0) for word in spoken])

@@ -113,7 +113,9 @@ def _difference(these: Sequence[Decoded], those: Sequence[Decoded]) -> Rate | No
         [len(word_edits(each.utterance.words or (), each.words)) for each in own] for own in (these, those)
     ]
     lengths = [len(each.utterance.words or ()) for each in these]
-    return bootstrap(np.subtract(errors[0], errors[1]).tolist(), lengths, [each.utterance.speaker for each in these])
+    return bootstrap(
+        np.subtract(errors[0], errors[1]).tolist(), lengths, [each.utterance.speaker for each in these]
+    )
 
 
 def _unseen(
