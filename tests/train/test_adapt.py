@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy.special import softmax
 
 from tests.bench.adaptation import adapt
 from tests.corpora import data_path
 from tests.toy_models import toy_model
 from thinvoice.cli import main
+from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.network import Block, Layer, Network
 from thinvoice_server.acoustics.quantiser import Quantiser
-from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import BUNDLED, Model
-from thinvoice_server.search.compiler import compile_language, compile_words
-from thinvoice_server.search.decoder import decode
+from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import ModelError
 from thinvoice_train import evaluation
 from thinvoice_train.acoustics.btbn import Btbns
@@ -24,6 +24,8 @@ from thinvoice_train.adaptation.tuning import Adaptation
 from thinvoice_train.alignment.features import features
 from thinvoice_train.corpora import Utterance, read_corpus, refuse
 from thinvoice_train.language.build import NOTICE_FILE
+from thinvoice_train.network.sequence import to_gradient
+from thinvoice_train.network.tilt import SHARPNESS
 
 
 def run(*arguments):
@@ -89,14 +91,17 @@ def test_the_copy_fits_the_speech_better(examples, tmp_path):
     assert "absent" in done.stderr and "does not sound like" in done.stderr
     assert (tmp_path / "mine" / NOTICE_FILE).read_bytes() == (BUNDLED / "en" / NOTICE_FILE).read_bytes()
 
-    def misfit(model):
-        heard = Utterance("digits", "digits", None, examples / "audio/digits.flac")
-        ((_, statics),) = features([heard], model.codec("standard"), refuse)
-        language = compile_words(model, WordGraph.sequence(["four", "one", "five", "nine", "two"]))
-        return sum(word.acoustic_misfit for word in next(decode(model, language, statics).hypotheses()).words)
-
     base, adapted = Model.load(), Model.load(tmp_path / "mine")
-    assert adapted.id != base.id and misfit(adapted) < misfit(base)
+    heard = Utterance("digits", "digits", None, examples / "audio/digits.flac")
+    ((_, statics),) = features([heard], base.codec("standard"), refuse)
+    (reference := Adaptation(base)).hear(["four", "one", "five", "nine", "two"], statics)
+    [(_, labels)], bigram = reference._heard, reference._bigram
+
+    def mutual_information(model):
+        scores = model.costs(model.network(statics)) / np.float32(-SHARPNESS * COST_PER_NAT)
+        return to_gradient(bigram, labels[None], softmax(scores + np.log(bigram.prior), axis=1)[None], 0.0)
+
+    assert adapted.id != base.id and mutual_information(adapted) > mutual_information(base)
     assert "not empty" in run(listing, "--out", tmp_path / "mine").stderr
 
 
