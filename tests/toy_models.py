@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.hmm import SILENCE, HmmSet
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.language.lexicon import Lexicon

@@ -103,4 +103,4 @@ class Client:
             raise ModelError(
                 f"model {model.name} does not accept profile direct, only {', '.join(model.profiles)}"
             )
-        return codec.direct_profile(np.array(model.direct_thresholds))
+        return codec.DirectProfile(np.array(model.direct_thresholds))

@@ -13,7 +13,6 @@ import numpy as np
 
 from thinvoice_server.acoustics.articulation import Articulation
 from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.acoustics.emissions import Emissions
 from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.language.ngram import NGram
@@ -22,7 +21,7 @@ from thinvoice_server.language.store import load_language, save_language
 from thinvoice_server.search.confidence import Calibration
 from thinvoice_server.search.settings import SearchSettings
 from thinvoice_server.tensors import check_array, frozen, load_tensors, save_tensors
-from thinvoice_shared.codec import PROFILES, STATICS, Profile, direct_profile
+from thinvoice_shared.codec import PROFILES, STATICS, DirectProfile, Profile
 from thinvoice_shared.errors import ModelError, ThinvoiceError
 
 FORMAT_VERSION = 1
@@ -37,7 +36,7 @@ class Model:
     name: str
     profiles: tuple[str, ...]
     network: Network
-    emissions: Emissions
+    emissions: BtbnMixtures
     hmms: HmmSet
     pronouncer: Pronouncer
     ngram: NGram | None = None
@@ -71,13 +70,11 @@ class Model:
     @cached_property
     def _codecs(self) -> dict[str, Profile]:
         if self.direct_thresholds is not None:
-            return {"direct": direct_profile(self.direct_thresholds)}
+            return {"direct": DirectProfile(self.direct_thresholds)}
         return {name: PROFILES[name] for name in self.profiles}
 
     def save(self, folder: Path) -> None:
         """The description is written last: without it the folder is not a model."""
-        if not isinstance(self.emissions, BtbnMixtures):
-            raise ModelError("only models of BTBN mixtures can be saved; Gaussian ones are baselines")
         save_language(folder, self.pronouncer, self.ngram)
         parts: dict[str, Network | BtbnMixtures | HmmSet | Articulation | None] = {
             "network": self.network,
@@ -174,9 +171,13 @@ class Model:
         return model
 
 
+def bundled_names() -> list[str]:
+    return sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION_FILE}"))
+
+
 def folder_of(name_or_folder: str | Path) -> Path:
     """A bundled model's by its name, or else the given one."""
-    bundled = sorted(path.parent.name for path in BUNDLED.glob(f"*/{DESCRIPTION_FILE}"))
+    bundled = bundled_names()
     folder = BUNDLED / name_or_folder if name_or_folder in bundled else Path(name_or_folder)
     if not (folder / DESCRIPTION_FILE).is_file():
         raise ModelError(

@@ -1,7 +1,6 @@
 """Named arrays in safetensors files, memory-mapped so that workers share one copy of a model."""
 
 import json
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from thinvoice_server.files import written_whole
 from thinvoice_shared.errors import ModelError
 
 _HEADER_LENGTH_BYTES = 8
@@ -19,10 +19,8 @@ _DTYPES = {
 
 
 def save_tensors(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
-    """Write `tensors` so that a reader sees the old file or the whole new one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    partial.write_bytes(save({name: np.ascontiguousarray(array) for name, array in tensors.items()}))
-    partial.replace(path)
+    with written_whole(path) as file:
+        file.write(save({name: np.ascontiguousarray(array) for name, array in tensors.items()}))
 
 
 def load_tensors(path: Path) -> dict[str, np.ndarray]:

@@ -20,7 +20,7 @@ from scipy import signal
 
 from thinvoice.audio import resample
 from thinvoice_shared.frames import FRAMES_PER_SECOND, Frames, Seconds
-from thinvoice_train.corpora import Utterance, load_audio
+from thinvoice_train.corpora import Utterance, ignore, load_audio
 from thinvoice_train.noise import (
     Decibels,
     amplitude,
@@ -244,7 +244,7 @@ def babble_talkers(utterances: Sequence[Utterance], count: int = 64) -> tuple[Ut
 def _talk(talkers: tuple[Utterance, ...], rate: int) -> np.ndarray:
     """Up to ten seconds of each talker in turn, equally loud."""
     turns = [np.zeros(1, np.float32)]
-    for _, samples, own_rate in load_audio(talkers, report=lambda problem: None):
+    for _, samples, own_rate in load_audio(talkers, ignore):
         turn = resample(samples[: 10 * own_rate], own_rate, rate)
         turns.append(turn / (speech_power(turn, rate) ** 0.5 + 1e-6))
     return np.concatenate(turns)

@@ -3,21 +3,25 @@
 These files are pickles, private to the run that wrote them. Models never are.
 """
 
-import os
+import hashlib
 import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from thinvoice_server.files import written_whole
+
 Outcome = TypeVar("Outcome")
 
 
+def digest(*inputs: object) -> str:
+    """For a file's name, so that what other inputs made is never taken for it."""
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]
+
+
 def write(path: Path, value: object) -> None:
-    """The file appears whole or not at all."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    with partial.open("wb") as file:
+    with written_whole(path) as file:
         pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
-    partial.replace(path)
 
 
 def read(path: Path) -> Any:

@@ -26,7 +26,7 @@ from thinvoice_shared.frames import FRAMES_PER_SECOND
 from thinvoice_train.augmentation import Augmentation
 from thinvoice_train.corpora import by_recording, read_corpus
 from thinvoice_train.extraction import Extraction, extract
-from thinvoice_train.workers import local_executor
+from thinvoice_train.workers import InProcess
 
 
 @dataclass(frozen=True)
@@ -173,14 +173,12 @@ def training_packets(
             utterance for recording in recordings for utterance in recording[: utterances // 20 + 1]
         ]
         chosen += few_of_each[:utterances]
-    recipe = Extraction(
-        None, front_end, Augmentation(noise, quiet_share=0.45, speed_share=0, margin_share=0, tight_share=0)
-    )
-    with local_executor(1) as executor:
-        (shards,) = extract(chosen, [recipe], cache, executor)
-    statics = [each / FEATURE_SCALE for shard in shards for each in shard.load()]
+    field = Augmentation(noise, quiet_share=0.45, speed_share=0, margin_share=0, tight_share=0)
+    (shards,) = extract(chosen, [Extraction(None, front_end, field)], cache, InProcess())
+    heard = [rows for shard in shards for rows in shard.load_rows()]
+    statics = [rows.statics / FEATURE_SCALE for rows in heard]
     click.echo(f"{sum(map(len, statics)) / FRAMES_PER_SECOND / 3600:.2f} hours of features", err=True)
-    return speech_packets(statics, [each for shard in shards for each in shard.load_speech_flags()])
+    return speech_packets(statics, [rows.speech for rows in heard])
 
 
 @click.command(

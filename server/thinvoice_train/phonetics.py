@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from thinvoice_server.acoustics.gestures import FEATURES
+from thinvoice_server.acoustics.hmm import HmmSet
 
 
 @cache
@@ -31,6 +32,11 @@ def feature_values(units: Sequence[str]) -> np.ndarray:
     return np.array(
         [[values.index(_rows()[unit][name]) for name, values in FEATURES.items()] for unit in units]
     )
+
+
+def values_of_state(hmms: HmmSet) -> np.ndarray:
+    """int (states, 6): those of each tied state's phone."""
+    return feature_values(hmms.units)[hmms.owners[:, 0]]
 
 
 def natural_classes(units: Sequence[str]) -> dict[str, frozenset[str]]:

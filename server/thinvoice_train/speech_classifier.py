@@ -16,7 +16,8 @@ import numpy as np
 import torch
 
 from thinvoice import audio
-from thinvoice.frontend import FRONT_ENDS, Features
+from thinvoice.encoder import FULL_SCALE
+from thinvoice.frontend import FRONT_ENDS
 from thinvoice.frontend.features import Flags
 from thinvoice.speech_classifier import CUE_SCALE, STEP, WEIGHT_SCALE, WEIGHTS, Cues
 from thinvoice_shared import jit
@@ -93,8 +94,7 @@ def _scene(
 
 
 def _examples(samples: np.ndarray, speech: Flags) -> tuple[np.ndarray, Flags]:
-    front_end = FRONT_ENDS["wideband"]()
-    features = Features.join([front_end.feed(samples * 32768), front_end.finish()])
+    features = FRONT_ENDS["wideband"]().whole(samples * FULL_SCALE)
     whole = len(features) // STEP * STEP
     return (Cues().feed(features[:whole]) / CUE_SCALE).astype(np.float32), speech[STEP - 1 : whole : STEP]
 

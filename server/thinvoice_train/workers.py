@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
@@ -12,6 +11,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from thinvoice_server.service.children import die_with_parent
 from thinvoice_shared import jit
 
 Item = TypeVar("Item")
@@ -73,11 +73,4 @@ def _start_worker() -> None:
     threadpool_limits(1)  # those already loaded
     jit.accelerate()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback of its own
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-
-
-def _exit_with_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
-    os._exit(1)
+    die_with_parent()

@@ -7,12 +7,12 @@ from tests.corpora import data_path
 from thinvoice import audio
 from thinvoice.encoder import Encoder
 from thinvoice.frontend import FRONT_ENDS, Features
-from thinvoice_shared.codec import PROFILES, direct_profile
+from thinvoice_shared.codec import PROFILES, DirectProfile
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Timeouts
 
 RATE = 16000
-DIRECT = direct_profile(np.tile([-3.0, 0, 3], (39, 1)))
+DIRECT = DirectProfile(np.tile([-3.0, 0, 3], (39, 1)))
 
 
 @pytest.fixture(scope="module")

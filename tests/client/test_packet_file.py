@@ -11,7 +11,7 @@ import pytest
 
 from thinvoice import audio, packet_file
 from thinvoice.encoder import Encoder
-from thinvoice_shared.codec import PROFILES, direct_profile
+from thinvoice_shared.codec import PROFILES, DirectProfile
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.packet import Packet
 
@@ -134,7 +134,7 @@ def test_limits():
     with pytest.raises(LimitError):
         parse(bytes(packet_file.MAX_BYTES + 1))
     with pytest.raises(InputError, match="direct"):
-        stored([], direct_profile(np.zeros((39, 1))))
+        stored([], DirectProfile(np.zeros((39, 1))))
 
 
 def test_encode_stores_what_the_encoder_gives_and_overwrites_nothing(cli, examples, tmp_path):

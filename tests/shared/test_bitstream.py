@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from thinvoice_shared.codec import PROFILES, direct_profile, entropy, tables
+from thinvoice_shared.codec import PROFILES, DirectProfile, entropy, tables
 from thinvoice_shared.errors import InputError
 
 FOLDER = Path(__file__).with_name("bitstream")
@@ -18,7 +18,7 @@ VECTORS = [json.loads(line) for line in (FOLDER / "vectors.jsonl").read_text().s
 
 def profile_of(vector):
     if vector["profile"] == "direct":
-        return direct_profile(np.zeros((39, vector["levels"] - 1)))
+        return DirectProfile(np.zeros((39, vector["levels"] - 1)))
     return PROFILES[vector["profile"]]
 
 

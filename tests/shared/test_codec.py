@@ -6,7 +6,7 @@ from thinvoice_shared.codec import (
     FEATURE_SCALE,
     PACKET_FRAMES,
     PROFILES,
-    direct_profile,
+    DirectProfile,
     dynamics,
     entropy,
     named_profile,
@@ -16,7 +16,7 @@ from thinvoice_shared.codec import (
 from thinvoice_shared.errors import InputError
 
 SPREAD = np.array([28, 13, 11, 9, 7, 6, 5, 5, 4, 4, 4, 3, 3.7])
-DIRECT = direct_profile(np.tile(SPREAD, 3)[:, None] * [-0.8, -0.25, 0.25, 0.8])
+DIRECT = DirectProfile(np.tile(SPREAD, 3)[:, None] * [-0.8, -0.25, 0.25, 0.8])
 EVERY_PROFILE = pytest.mark.parametrize("profile", [*PROFILES.values(), DIRECT], ids=lambda each: each.name)
 
 
@@ -141,7 +141,7 @@ def test_dynamics_of_a_parabola():
 
 
 def test_the_id_of_direct_follows_its_thresholds():
-    assert direct_profile(DIRECT.thresholds).id == DIRECT.id != direct_profile(DIRECT.thresholds * 2).id
+    assert DirectProfile(DIRECT.thresholds).id == DIRECT.id != DirectProfile(DIRECT.thresholds * 2).id
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_the_id_of_direct_follows_its_thresholds():
 )
 def test_bad_thresholds_are_refused(thresholds):
     with pytest.raises(InputError, match="direct"):
-        direct_profile(thresholds)
+        DirectProfile(thresholds)
 
 
 def test_an_unknown_profile_is_named():

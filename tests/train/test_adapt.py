@@ -11,7 +11,7 @@ from tests.bench.adaptation import adapt
 from tests.corpora import data_path
 from tests.toy_models import toy_model
 from thinvoice.cli import main
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.network import Block, Layer, Network
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_server.model import BUNDLED, Model

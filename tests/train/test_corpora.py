@@ -1,14 +1,18 @@
 import gzip
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
 
 from tests.corpora import data_path
+from thinvoice_server.language.lexicon import Lexicon
+from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_shared.errors import InputError
-from thinvoice_train.corpora import Utterance, check, hold_out, load_audio, read_corpus
-from thinvoice_train.corpora.recordings import batches
+from thinvoice_train.corpora import Utterance, hold_out, ignore, load_audio, read_checked, read_corpus
+from thinvoice_train.corpora.recordings import batches, duration
+from thinvoice_train.recipes.language import sayable
 
 RATE = 16000
 SAMPLES = np.random.default_rng(0).integers(-9000, 9000, 3 * RATE) / np.float32(32768)
@@ -57,7 +61,7 @@ def test_pipes_run_only_on_request(tmp_path, monkeypatch):
     monkeypatch.chdir(make(tmp_path, {"r.flac": None, "wav.scp": "a touch ran; cat r.flac |\nb exit 3 |"}))
     with pytest.raises(InputError, match=r"wav.scp, line 1: a comes from a shell command.*--run-pipes"):
         read_corpus(tmp_path)
-    assert not check([tmp_path]).utterances and not (tmp_path / "ran").exists()
+    assert not read_checked(tmp_path, ignore) and not (tmp_path / "ran").exists()
 
     problems = []
     [(_, samples, _)] = load_audio(read_corpus(tmp_path, run_pipes=True), problems.append)
@@ -185,7 +189,7 @@ def test_one_check_names_every_bad_item(tmp_path):
         "junk.wav,yes": "junk.wav",
         "good.wav,yes,1,9": "overruns",
         "good.wav,,2,3": "has no transcript",
-        "good.wav,yes zork,2.1,3": "no pronunciation for 'zork'",
+        "good.wav,yes zork,2.1,3": "cannot pronounce 'zork'",
         f"good.wav,{'yes ' * 20},2.2,3": "too short for its transcript",
         "long.wav,yes": "cut it into segments",
     } | {f"{name},yes": "truncated" for name in cut_short}
@@ -194,7 +198,9 @@ def test_one_check_names_every_bad_item(tmp_path):
     make(tmp_path, {"list.csv": "\n".join(["path,text,start,end", *rows])})
     soundfile.write(tmp_path / "long.wav", np.zeros(130 * 8000), 8000)
 
-    utterances, problems = check([tmp_path], {"yes": [("Y", "EH", "S")]}.get)
+    problems = []
+    utterances = read_checked(tmp_path, problems.append)
+    utterances = sayable(utterances, Pronouncer(Lexicon({"yes": [("Y", "EH", "S")]})), problems.append)
     assert [each.id for each in utterances] == ["good.wav@0"]
     assert len(problems) == len(rows) - 1
     for row, cause in list(rows.items())[1:]:
@@ -205,7 +211,18 @@ def test_a_wav_recorded_through_a_pipe_is_not_truncated(tmp_path):
     make(tmp_path, {"yes/a.wav": None})
     data = bytearray((tmp_path / "yes/a.wav").read_bytes())
     data[4:8], data[40:44] = (0x80000024).to_bytes(4, "little"), (0x80000000).to_bytes(4, "little")
-    assert not check([make(tmp_path, {"yes/a.wav": bytes(data)})]).problems
+    assert len(read_checked(make(tmp_path, {"yes/a.wav": bytes(data)}))) == 1
+
+
+def test_a_flac_recorded_through_a_pipe_has_no_length_and_is_not_truncated(tmp_path):
+    path = make(tmp_path, {"yes/a.flac": None}) / "yes/a.flac"
+    data = bytearray(path.read_bytes())
+    data[22:26] = bytes(4)  # the count of samples in its STREAMINFO
+    path.write_bytes(data)
+    (utterance,) = read_checked(tmp_path)
+    assert duration(utterance) is None
+    for _, samples, _ in load_audio([utterance, replace(utterance, channel=0)]):
+        assert np.array_equal(samples, SAMPLES)
 
 
 def test_held_out_speakers_and_batches(tmp_path):
@@ -218,5 +235,7 @@ def test_held_out_speakers_and_batches(tmp_path):
 
 @pytest.mark.slow
 def test_real_corpora_pass_the_check():
-    utterances, problems = check([data_path(f"corpora/{name}") for name in ("an4-train", "read-dev")])
-    assert (len(utterances), problems) == (948 + 181, [])
+    assert [len(read_checked(data_path(f"corpora/{name}"))) for name in ("an4-train", "read-dev")] == [
+        948,
+        181,
+    ]

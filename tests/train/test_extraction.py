@@ -12,6 +12,7 @@ from thinvoice_train import extraction
 from thinvoice_train.augmentation import Augmentation
 from thinvoice_train.corpora import Utterance
 from thinvoice_train.extraction import Extraction, extract
+from thinvoice_train.shards import Rows
 from thinvoice_train.workers import InProcess, local_executor
 
 RATE = 16000
@@ -58,10 +59,10 @@ def test_every_frame_of_a_take_knows_where_it_came_from(tmp_path):
         speed_share=1, snr=(40, 40), reverberation_share=0, fragment_share=0.5, tightness=(60, 60)
     )
     [[shard]] = extract(utterances, [Extraction(None, augmentation=augmentation)], tmp_path, InProcess())
-    takes = shard.load_takes()
+    takes = [rows.takes() for rows in shard.load_rows()]
     assert min(map(len, takes)) == 1 and max(map(len, takes)) > 3
     for own in takes:
-        statics, origins = map(np.concatenate, zip(*own, strict=True))
+        statics, _, origins, _ = Rows.join(own)
         energy, phase = statics[origins < 400, -1], origins[origins < 400].clip(5) % 40
         assert np.median(energy[(phase > 23) & (phase < 35)]) > np.quantile(
             energy[(phase > 3) & (phase < 15)], 0.95

@@ -2,12 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Self
 
 import soundfile
 from numpy.typing import NDArray
 
 from thinvoice_shared.errors import InputError
+from thinvoice_shared.frames import Seconds
+
+_UNKNOWN_FRAMES = 2**63 - 1
+"""SF_COUNT_MAX: what libsndfile gives for a FLAC that was written to a pipe."""
 
 
 class SequentialFile(soundfile.SoundFile):
@@ -35,6 +40,15 @@ class SequentialFile(soundfile.SoundFile):
         except soundfile.LibsndfileError as error:
             seconds = position / self.samplerate
             raise InputError(f"damaged or cut short after {seconds:.1f} s ({error.error_string})") from None
+
+
+def stated_length(file: soundfile.SoundFile) -> Seconds | None:
+    """Of a file that was opened by its name. None where its header gives none, and only decoding would tell."""
+    if file.format == "MP3":
+        with Path(file.name).open("rb") as mp3:
+            if not _states_its_length(mp3):
+                return None
+    return file.frames / file.samplerate if 0 < file.frames < _UNKNOWN_FRAMES else None
 
 
 def _states_its_length(mp3: IO[bytes]) -> bool:

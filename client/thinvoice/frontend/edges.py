@@ -24,8 +24,7 @@ UNHEARD_NOISE = 0.25  # amplitude of the lead-in against the quietest piece, whe
 class FrontEnd:
     """Streams features that cover all of the audio: frame m starts at m × 10 ms.
 
-    >>> front_end = FRONT_ENDS["wideband"]()
-    >>> len(front_end.feed(np.zeros(16000))) + len(front_end.finish())
+    >>> len(FRONT_ENDS["wideband"]().whole(np.zeros(16000)))
     100
     """
 
@@ -62,6 +61,10 @@ class FrontEnd:
         if self._started:
             return self._analyse(ending[len(self._recent) :])[:missing]
         return self._analyse(np.concatenate([self._start(self._recent), ending]))[:missing]
+
+    def whole(self, samples: ArrayLike) -> Features:
+        """All the frames of a stream that holds nothing else."""
+        return Features.join([self.feed(samples), self.finish()])
 
     def _start(self, opening: Floats) -> Floats:
         """The lead-in."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from thinvoice_server.acoustics.btbn import BtbnMixtures
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.dbn import Dbn
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.evidence import VALUES, Product, value_costs
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_server.tensors import check_array, check_range

@@ -39,6 +39,7 @@ class BtbnMixtures:
         return self.parents.shape[2]
 
     def costs(self, observations: np.ndarray, states: np.ndarray) -> np.ndarray:
+        """int16 (frames, len(states)) for int16 observations (frames, dimensions) and int32 states."""
         entries = self.tables.shape[2]
         shuffles = lanes.SHUFFLE and entries <= btbn_kernels.LONGEST_SHUFFLED_TABLE
         score = btbn_kernels.shuffling_scorer(self.order, entries) if shuffles else btbn_kernels.score_plain

@@ -17,7 +17,7 @@ import numpy as np
 from numba import njit
 
 from thinvoice_server.acoustics import lanes
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.lanes import LANES
 
 IMPOSSIBLE = np.iinfo(np.int16).max

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from thinvoice_server.acoustics.btbn import BtbnMixtures
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.dbn import DEAREST
-from thinvoice_server.acoustics.emissions import COST_PER_NAT, Emissions
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_server.tensors import check_array, check_range, frozen
 
@@ -24,7 +25,7 @@ WHOLE_WEIGHT = 256
 _ALL_VALUES = np.arange(VALUES, dtype=np.int32)
 
 
-def value_costs(observations: np.ndarray, mixtures: Emissions | None) -> np.ndarray:
+def value_costs(observations: np.ndarray, mixtures: BtbnMixtures | None) -> np.ndarray:
     """int16 (steps, 30). Without mixtures, an observation ends with the values' logits.
 
     A softmax would add the same to every joint state, so logits serve as they are.

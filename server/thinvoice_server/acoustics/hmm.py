@@ -73,6 +73,11 @@ class HmmSet:
         owners[self.chains] = np.moveaxis(np.indices(self.chains.shape)[[1, 3]], 0, -1)
         return owners[:-1]
 
+    @cached_property
+    def is_pause(self) -> np.ndarray:
+        """bool (states,)"""
+        return self.owners[:, 0] < len(self.pauses)
+
     def spell(self, word: str, pronunciations: Iterable[Sequence[str]]) -> list[tuple[int, ...]]:
         """The word's pronunciations as unit numbers, without those that use a unit that was never trained."""
         ids = self.unit_ids

@@ -188,7 +188,7 @@ def _build_tables(words: Sequence[str], orders: Sequence[Order]) -> Tables:
         for faulty, fault in (parent < 0, "but not the words before its last"), (repeated, "twice"):
             if faulty.any():
                 gram = " ".join(words[i] for i in grams[faulty.argmax()])
-                raise InputError(f"the model lists the n-gram {gram!r} {fault}")
+                raise InputError(f"the language model lists the n-gram {gram!r} {fault}")
         history = suffix[parent]
         longest = child(history, grams[:, -1])
         while (missing := longest < 0).any():  # pruning may have removed the suffix itself

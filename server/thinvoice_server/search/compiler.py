@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from platformdirs import user_cache_path
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.word_graph import WordGraph

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.model import Model
 from thinvoice_server.search import beam, lattice
 from thinvoice_server.search.compiler import NEVER, Language

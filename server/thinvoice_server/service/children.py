@@ -25,7 +25,7 @@ def start_child(
 def _run(target: Callable[..., None], *args: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the supervisor answers it
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    die_with_parent()
     # A normal exit would wait for our own children, which wait for us.
     try:
         target(*args)
@@ -33,6 +33,10 @@ def _run(target: Callable[..., None], *args: object) -> None:
         log("fault", logging.ERROR, fault)
         os._exit(1)
     os._exit(0)
+
+
+def die_with_parent() -> None:
+    threading.Thread(target=_follow_parent, daemon=True).start()
 
 
 def _follow_parent() -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_shared.errors import InputError
-from thinvoice_train.acoustics.forward_backward import expect
+from thinvoice_train.acoustics.forward_backward import align, expect
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.lessons import Example, Lesson
 from thinvoice_train.acoustics.mixtures import Family, split
@@ -55,19 +55,14 @@ class Accumulator:
         return self
 
 
-def flat_start(hmms: HmmSet, examples: Sequence[Example], *, full: bool = False) -> Acoustics:
+def flat_start(hmms: HmmSet, examples: Sequence[Example]) -> Acoustics:
     """Every state starts as one Gaussian over all the data, and the pauses as one over the utterances' edges."""
-    everything = np.concatenate([example.observations for example in examples])
-    edges = np.concatenate([example.observations[[*range(-_EDGE_STEPS, _EDGE_STEPS)]] for example in examples
-                            if len(example.observations) > _EDGE_STEPS] or [everything])  # fmt: skip
-    family = Gaussians.for_data(everything, full=full)
-    both = family.fit([[everything], [edges]])
-    is_pause = hmms.owners[:, 0] < len(hmms.pauses)
-    first_component = np.arange(hmms.states + 1, dtype=np.int32)
-    mixtures = replace(
-        both, coefficients=both.coefficients[is_pause.astype(int)], first_component=first_component
-    )
-    return Acoustics(hmms, family, mixtures, np.zeros(hmms.states))
+    heard = [example.observations for example in examples]
+    everything = np.concatenate(heard)
+    edges = [steps[np.arange(-_EDGE_STEPS, _EDGE_STEPS)] for steps in heard if len(steps) > _EDGE_STEPS]
+    family = Gaussians.for_data(everything)
+    both = family.fit([[everything], [np.concatenate(edges or heard)]])
+    return Acoustics(hmms, family, both.copies(hmms.is_pause.astype(int)), np.zeros(hmms.states))
 
 
 def accumulate(model: Acoustics, lessons: Sequence[Lesson], executor: Executor) -> Accumulator:
@@ -96,6 +91,14 @@ def update(model: Acoustics, accumulator: Accumulator) -> Acoustics:
 
 def reestimate(model: Acoustics, lessons: Sequence[Lesson], executor: Executor) -> Acoustics:
     return update(model, accumulate(model, lessons, executor))
+
+
+def aligned(model: Acoustics, lessons: Sequence[Lesson]) -> Iterator[tuple[Example, np.ndarray]]:
+    """Each example that fits its transcript, with its likeliest states."""
+    for lesson in lessons:
+        for example in lesson.load():
+            if (states := align(example.graph, model.hmms, model.mixtures, example.observations)) is not None:
+                yield example, states
 
 
 def write_alignments(model: Acoustics, lessons: Sequence[Lesson]) -> dict[Path, Path]:
@@ -148,18 +151,6 @@ def _accumulate_group(model: Acoustics, lessons: Sequence[Lesson]) -> Accumulato
             total.log_likelihood += expectation.log_likelihood
             total.steps += len(observations)
     return total
-
-
-def aligned(model: Acoustics, lessons: Sequence[Lesson]) -> Iterator[tuple[Example, np.ndarray]]:
-    transitions = np.zeros((model.hmms.states, 3))
-    for lesson in lessons:
-        for example in lesson.load():
-            if expectation := expect(
-                example.graph, model.hmms, model.mixtures, example.observations, transitions
-            ):
-                states = expectation.occupation.likeliest_states()
-                if len(states) == len(example.observations):
-                    yield example, states
 
 
 def _sample_group(

@@ -11,7 +11,7 @@ from numba import njit
 
 from thinvoice_server.acoustics.btbn import HEAVIEST_WEIGHT, BtbnMixtures, table_length
 from thinvoice_server.acoustics.btbn_kernels import table_entry
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_train.acoustics.forward_backward import Occupation
 from thinvoice_train.acoustics.mixtures import (

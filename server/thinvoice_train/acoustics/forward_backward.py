@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT, Emissions
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.search.state_graph import TIMELESS, expand_units
 from thinvoice_server.search.unit_graph import UnitGraph
+from thinvoice_train.acoustics.emissions import Emissions
 
 BEAMS = (120.0, 650.0)
 """Nats. The second, for utterances that the first loses, is nearly all that a double can hold."""
@@ -76,6 +77,15 @@ def expect(
             np.add.at(transition_counts.ravel(), nodes.transition[timed], arc_counts[timed])
             return Expectation(log_likelihood, Occupation(step, nodes.state[node], weight))
     return None
+
+
+def align(
+    graph: UnitGraph, hmms: HmmSet, emissions: Emissions, observations: np.ndarray
+) -> np.ndarray | None:
+    """int32 (steps,): the likeliest state at each step. None if no path fits, or no state stands out."""
+    expectation = expect(graph, hmms, emissions, observations, np.zeros((hmms.states, 3)))
+    states = expectation.occupation.likeliest_states() if expectation else None
+    return states if states is not None and len(states) == len(observations) else None
 
 
 @njit(cache=True, nogil=True)

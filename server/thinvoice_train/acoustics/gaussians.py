@@ -1,15 +1,16 @@
-"""Gaussian mixtures, diagonal or full: for the flat start, for the trees, and as baselines.
+"""Diagonal Gaussian mixtures, for the flat start and the trees.
 
-A Gaussian's cost is linear in the *moments* of an observation, (1, x, products of pairs of x). So scoring is
+A Gaussian's cost is linear in the *moments* of an observation, (1, x, x²). So scoring is
 one matrix product, and a component's statistics are its observations' moments, summed.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numba import njit
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_train.acoustics.forward_backward import Occupation
 from thinvoice_train.acoustics.mixtures import (
     NEGLIGIBLE_SHARE,
@@ -23,8 +24,6 @@ VARIANCE_FLOOR = 0.01
 """Of the variance of all the data."""
 _LEAST_OCCUPANCY = 4
 """A component with less keeps its parameters."""
-_DIAGONAL_PRIOR = 100
-"""A full covariance leans towards its own diagonal, with the weight of this many observations."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,14 @@ class Gaussians:
 
     mean: np.ndarray
     deviation: np.ndarray
-    full: bool = False
 
     @classmethod
-    def for_data(cls, observations: np.ndarray, *, full: bool = False) -> "Gaussians":
-        return cls(observations.mean(axis=0), observations.std(axis=0) + 1e-3, full)
+    def for_data(cls, observations: np.ndarray) -> Self:
+        return cls(observations.mean(axis=0), observations.std(axis=0) + 1e-3)
 
     def moments(self, observations: np.ndarray) -> np.ndarray:
         x = ((observations[:, : len(self.mean)] - self.mean) / self.deviation).astype(np.float32)
-        rows, columns = np.triu_indices(len(self.mean)) if self.full else (slice(None), slice(None))
-        return np.hstack((np.ones((len(x), 1), np.float32), x, x[:, rows] * x[:, columns]))
+        return np.hstack((np.ones((len(x), 1), np.float32), x, self._products(x)))
 
     def fit(self, clusters: Clusters) -> "GaussianMixtures":
         statistics = np.array(
@@ -54,22 +51,7 @@ class Gaussians:
         size, occupancy = len(self.mean), statistics[:, 0]
         averages = statistics / np.maximum(occupancy, 1e-9)[:, None]
         mean, products = averages[:, 1 : 1 + size], averages[:, 1 + size :]
-        if self.full:
-            rows, columns = np.triu_indices(size)
-            covariance = np.empty((len(mean), size, size))
-            covariance[:, rows, columns] = covariance[:, columns, rows] = (
-                products - mean[:, rows] * mean[:, columns]
-            )
-            trust = (occupancy / (occupancy + _DIAGONAL_PRIOR))[:, None, None]
-            covariance = np.where(
-                np.eye(size, dtype=bool), np.maximum(covariance, VARIANCE_FLOOR), trust * covariance
-            )
-            precision = np.linalg.inv(covariance)
-            log_determinant, pull = np.linalg.slogdet(covariance)[1], np.einsum("cij,cj->ci", precision, mean)
-            quadratic = precision[:, rows, columns] * np.where(rows == columns, 0.5, 1)
-        else:
-            variance = np.maximum(products - mean**2, VARIANCE_FLOOR)
-            log_determinant, pull, quadratic = np.log(variance).sum(axis=1), mean / variance, 0.5 / variance
+        log_determinant, pull, quadratic = self._precisions(mean, products, occupancy)
         constant = (size * np.log(2 * np.pi) + log_determinant + (pull * mean).sum(axis=1)) / 2
         constant -= np.log(mixture_weights(occupancy, first_component, floor=1))
         return GaussianMixtures(
@@ -100,6 +82,14 @@ class Gaussians:
         updated.coefficients[starved] = mixtures.coefficients[starved]
         return updated
 
+    def _products(self, x: np.ndarray) -> np.ndarray:
+        return x * x
+
+    def _precisions(self, mean: np.ndarray, products: np.ndarray, occupancy: np.ndarray) -> tuple:
+        """For each component: ln |Σ|, Σ⁻¹ μ, and the products' coefficients in ½ xᵀ Σ⁻¹ x."""
+        variance = np.maximum(products - mean**2, VARIANCE_FLOOR)
+        return np.log(variance).sum(axis=1), mean / variance, 0.5 / variance
+
 
 @dataclass(frozen=True)
 class GaussianMixtures:
@@ -107,6 +97,11 @@ class GaussianMixtures:
     coefficients: np.ndarray
     """float32 (components, moments): nats for each moment; the first includes the weight."""
     first_component: np.ndarray
+
+    def copies(self, states: np.ndarray) -> "GaussianMixtures":
+        """Of single Gaussians: a new state for each of `states`, which starts as that one is."""
+        first_component = np.arange(len(states) + 1, dtype=np.int32)
+        return GaussianMixtures(self.family, self.coefficients[states], first_component)
 
     def costs(self, observations: np.ndarray, states: np.ndarray) -> np.ndarray:
         sizes = self.first_component[states + 1] - self.first_component[states]

@@ -10,11 +10,12 @@ import numpy as np
 from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.acoustics.network import Network
 from thinvoice_server.language.word_graph import WordGraph
+from thinvoice_server.model import Model
 from thinvoice_server.search.unit_graph import UnitGraph, Units, expand_words
-from thinvoice_shared.codec import FEATURE_SCALE, Profile
-from thinvoice_train.acoustics.forward_backward import without_timeless_nodes
+from thinvoice_shared.errors import InputError
+from thinvoice_train.acoustics.forward_backward import align, without_timeless_nodes
 from thinvoice_train.checkpoints import read, write
-from thinvoice_train.extraction import Shard
+from thinvoice_train.shards import Shard
 
 
 class Example(NamedTuple):
@@ -45,16 +46,13 @@ class LessonPlan:
     spellings: Mapping[str, Sequence[Units]]
     hmms: HmmSet
     network: Network
-    direct: Profile | None = None
-    """Its thresholds come from the training data, so the shard is unquantised and is coded here."""
 
     def carry_out(self) -> Lesson:
         examples = []
         for utterance, statics in zip(self.shard.utterances, self.shard.load(), strict=True):
             if utterance.id in self.wanted and len(statics):
-                sent = self.direct.round_trip(statics / FEATURE_SCALE) if self.direct else statics
                 graph = transcript_graph(utterance.words or (), self.spellings, self.hmms)
-                examples.append(Example(utterance.id, self.network(sent), graph))
+                examples.append(Example(utterance.id, self.network(statics), graph))
         write(self.path, examples)
         return Lesson(self.path, self.shard.path, sum(len(example.observations) for example in examples))
 
@@ -67,3 +65,12 @@ def transcript_graph(
     return without_timeless_nodes(
         expand_words(sequence, [spellings[word] for word in sequence.words], hmms, share=False)
     )
+
+
+def align_words(model: Model, words: Sequence[str], observations: np.ndarray) -> np.ndarray:
+    """A finished model's likeliest states. InputError if it cannot say the words, or does not hear them."""
+    hmms = model.hmms
+    graph = transcript_graph(words, {word: hmms.spell(word, model.pronouncer(word)) for word in words}, hmms)
+    if (states := align(graph, hmms, model.emissions, observations)) is None:
+        raise InputError("the recording does not sound like its transcript")
+    return states

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numba import njit
 
-from thinvoice_server.acoustics.emissions import Emissions
+from thinvoice_train.acoustics.emissions import Emissions
 from thinvoice_train.acoustics.forward_backward import Occupation
 
 Mixtures = TypeVar("Mixtures", bound=Emissions)

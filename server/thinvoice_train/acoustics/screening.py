@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from thinvoice_train.acoustics.baum_welch import Acoustics, aligned, groups
+from thinvoice_train.acoustics.emissions import all_costs
 from thinvoice_train.acoustics.lessons import Lesson
 from thinvoice_train.corpora import Problem
 from thinvoice_train.workers import in_order
@@ -42,9 +43,8 @@ def screen(model: Acoustics, lessons: Sequence[Lesson], executor: Executor) -> l
 
 def _misfits(model: Acoustics, lessons: Sequence[Lesson]) -> dict[str, float]:
     misfits = {example.id: np.inf for lesson in lessons for example in lesson.load()}
-    everything = np.arange(model.hmms.states, dtype=np.int32)
     for example, states in aligned(model, lessons):
-        costs = model.mixtures.costs(example.observations, everything)
+        costs = all_costs(model.mixtures, example.observations)
         by_step = costs[np.arange(len(states)), states] - costs.min(axis=1).astype(float)
         misfits[example.id] = np.convolve(by_step, np.ones(_WINDOW)).max()
     return misfits

@@ -5,7 +5,7 @@ import numpy as np
 from thinvoice_server.acoustics.hmm import SKIP, STAY
 from thinvoice_server.model import Model
 from thinvoice_train.network.sequence import StateBigram
-from thinvoice_train.network.targets import PAUSE
+from thinvoice_train.network.targets import label_of_state
 
 _WORDS = 40_000
 _PAUSE_SHARE, _PAUSE_STEPS = 0.12, 20
@@ -26,12 +26,11 @@ def imagined_bigram(model: Model) -> StateBigram:
         drawn, random.integers(0, 60, _WORDS), random.random(_WORDS) < _PAUSE_SHARE, strict=True
     ):
         said += *spelt[word][way % len(spelt[word])], *[0] * int(pause)
-    contexts = np.array(hmms.contexts)[said] if len(hmms.chains) > 1 else np.zeros(len(said), int)
+    contexts = np.array(hmms.contexts)[said]
     states = hmms.chains[np.roll(contexts, 1), said, np.roll(contexts, -1)].ravel()
     states = states[states >= 0]
 
     stay, skip = hmms.transitions[states][:, [STAY, SKIP]].T.astype(float)
     skipped = np.roll(random.random(len(states)) < skip / (1 - stay), 1)
-    is_pause = hmms.owners[states, 0] < len(hmms.pauses)
-    steps = np.where(is_pause, _PAUSE_STEPS // 3, random.geometric(1 - stay) * ~skipped)
-    return StateBigram.of([np.where(is_pause, PAUSE, states).repeat(steps)], hmms.states)
+    steps = np.where(hmms.is_pause[states], _PAUSE_STEPS // 3, random.geometric(1 - stay) * ~skipped)
+    return StateBigram.of([label_of_state(hmms)[states].repeat(steps)], hmms.states)

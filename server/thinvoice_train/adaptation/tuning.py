@@ -11,19 +11,17 @@ import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
-from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
 from thinvoice_server.model import Model
-from thinvoice_shared.errors import InputError, ModelError
-from thinvoice_train.acoustics.forward_backward import expect
-from thinvoice_train.acoustics.lessons import transcript_graph
+from thinvoice_shared.errors import ModelError
+from thinvoice_train.acoustics.lessons import align_words
 from thinvoice_train.adaptation.gradients import LevelSlopes, Trace
 from thinvoice_train.adaptation.rivals import imagined_bigram
 from thinvoice_train.network.float_lanes import LANES
 from thinvoice_train.network.pieces import PIECE_STEPS
 from thinvoice_train.network.sequence import to_gradient
-from thinvoice_train.network.targets import PAUSE
+from thinvoice_train.network.targets import label_of_state
 from thinvoice_train.network.tilt import SHARPNESS
 
 _EPOCHS = 4
@@ -36,24 +34,17 @@ _MOMENTUM, _SMOOTHING = 0.9, 0.99
 
 class Adaptation:
     def __init__(self, model: Model) -> None:
-        if len(model.network.blocks) < 2 or not isinstance(model.emissions, BtbnMixtures):
+        if len(model.network.blocks) < 2:
             raise ModelError(f"the model {model.name!r} has no network to adapt; train it with your speech")
-        self._model, self._mixtures = model, model.emissions
+        self._model = model
         self._heard: list[tuple[np.ndarray, np.ndarray]] = []
         self._bigram, self._level_slopes = imagined_bigram(model), LevelSlopes(model.emissions)
-        self._moments = np.zeros((3, self._mixtures.quantiser.dimensions))
+        self._moments = np.zeros((3, model.emissions.quantiser.dimensions))
 
     def hear(self, words: Sequence[str], statics: np.ndarray) -> None:
-        model, hmms = self._model, self._model.hmms
-        graph = transcript_graph(
-            words, {word: hmms.spell(word, model.pronouncer(word)) for word in words}, hmms
-        )
+        model = self._model
         observations = model.network(statics)
-        expectation = expect(graph, hmms, self._mixtures, observations, np.zeros((hmms.states, 3)))
-        states = expectation.occupation.likeliest_states() if expectation else np.empty(0, int)
-        if len(states) != len(observations):
-            raise InputError("the recording does not sound like its transcript")
-        self._heard.append((statics, np.where(hmms.owners[states, 0] < len(hmms.pauses), PAUSE, states)))
+        self._heard.append((statics, label_of_state(model.hmms)[align_words(model, words, observations)]))
         observed = observations[:, : self._moments.shape[1]].astype(float)
         self._moments += [(observed**power).sum(axis=0) for power in range(3)]
 

@@ -14,7 +14,7 @@ from math import inf
 
 import numpy as np
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.hmm import SHORT_PAUSE
 from thinvoice_server.acoustics.network import NetworkRun
 from thinvoice_server.language.word_graph import WordGraph

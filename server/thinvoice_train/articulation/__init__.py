@@ -1,4 +1,4 @@
-"""Training the articulatory network of Frankel, Wester and King, and repeating their comparisons."""
+"""Training the articulatory network of Frankel, Wester and King."""
 
 from thinvoice_train.articulation.training import train_articulation
 

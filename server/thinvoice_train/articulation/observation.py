@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.evidence import WHOLE_WEIGHT, Product
 from thinvoice_train.acoustics.baum_welch import by_state
 from thinvoice_train.acoustics.forward_backward import Occupation

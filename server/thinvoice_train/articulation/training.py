@@ -12,7 +12,7 @@ from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.articulation.observation import calibrate, value_mixtures
 from thinvoice_train.articulation.structures import MANUAL
 from thinvoice_train.articulation.transitions import estimate_dbn, joint_states
-from thinvoice_train.phonetics import feature_values
+from thinvoice_train.phonetics import feature_values, values_of_state
 
 LEVELS = 4
 
@@ -26,10 +26,10 @@ def train_articulation(
     Otherwise each value gets a BTBN mixture.
     """
     observations, states = map(np.concatenate, zip(*aligned, strict=True))
-    values_of_state = feature_values(hmms.units)[hmms.owners[:, 0]]
-    labels = values_of_state[states]
+    values = values_of_state(hmms)
+    labels = values[states]
     dbn = estimate_dbn(with_every_phone(labels, hmms), MANUAL)
-    gesture_of_state = joint_states(dbn, values_of_state)
+    gesture_of_state = joint_states(dbn, values)
     product = Product.plain(dbn.values)
     if logits:  # a fit would only teach them the faults of these alignments
         return Articulation(dbn, product, None, gesture_of_state)

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.dbn import DEAREST, Dbn
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_train.articulation.structures import Edge
 
@@ -28,7 +28,9 @@ def estimate_dbn(labels: np.ndarray, edges: Sequence[Edge]) -> Dbn:
         parents[child, parent] = True
     speaking = (labels[:, 0] > 0).astype(int)
     tables = [
-        _table(labels[:, feature], size, _context(labels, of), 2 * int(np.prod(np.compress(of, SIZES))))
+        conditional_table(
+            labels[:, feature], size, _context(labels, of), 2 * int(np.prod(np.compress(of, SIZES)))
+        )
         for feature, (size, of) in enumerate(zip(SIZES, parents, strict=True))
     ]
     values = np.indices(SIZES, np.uint8).reshape(len(SIZES), -1).T
@@ -37,19 +39,10 @@ def estimate_dbn(labels: np.ndarray, edges: Sequence[Edge]) -> Dbn:
         values = values[table[0, _context(values, parents[feature]), values[:, feature]] > 0]
 
     speaks = (values[:, 0] > 0).astype(int)
-    probability = _table(speaking, 2, 0 * speaking, 1)[speaks[:, None], 0, speaks]
+    probability = conditional_table(speaking, 2, 0 * speaking, 1)[speaks[:, None], 0, speaks]
     for table, column, of in zip(tables, values.T, parents, strict=True):
         probability = probability * table[column[:, None], _context(values, of), column]
     return Dbn(parents, values, to_costs(probability))
-
-
-def estimate_chain(labels: np.ndarray, feature: int) -> Dbn:
-    """One feature on its own, which is an HMM. The other features' values are left at zero."""
-    size = SIZES[feature]
-    values = np.zeros((size, len(SIZES)), np.uint8)
-    values[:, feature] = range(size)
-    table = _table(labels[:, feature], size, np.zeros(len(labels), int), 1)
-    return Dbn(np.zeros((len(SIZES), len(SIZES)), bool), values, to_costs(table[:, 0]))
 
 
 def joint_states(dbn: Dbn, labels: np.ndarray) -> np.ndarray:
@@ -71,7 +64,7 @@ def _context(values: np.ndarray, parents: np.ndarray) -> np.ndarray:
     return np.ravel_multi_index(columns, (2, *np.compress(parents, SIZES)))
 
 
-def _table(column: np.ndarray, size: int, context: np.ndarray, contexts: int) -> np.ndarray:
+def conditional_table(column: np.ndarray, size: int, context: np.ndarray, contexts: int) -> np.ndarray:
     """P(value | last value, context), indexed (last, context, value), backed off to P(value | context)."""
     shape = (size, contexts, size)
     cells = np.ravel_multi_index((np.roll(column, 1), context, column), shape)

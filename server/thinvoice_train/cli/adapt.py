@@ -7,8 +7,7 @@ import click
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from thinvoice.cli.exits import report
-from thinvoice_server.model import DEFAULT_MODEL, Model
+from thinvoice_server.model import Model
 from thinvoice_shared import jit
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.frames import to_seconds
@@ -17,17 +16,21 @@ from thinvoice_train.alignment.aligner import Aligner
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.align import strain_option
 from thinvoice_train.cli.folders import claim, copy_companions
-from thinvoice_train.corpora import Problem, by_recording, check
-
-_PATH = click.Path(path_type=Path)
+from thinvoice_train.cli.options import (
+    PATH,
+    BadItems,
+    model_option,
+    pipes_option,
+)
+from thinvoice_train.corpora import Problem, by_recording, read_checked
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=_PATH)
-@click.option("--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the model.")
-@click.option("--model", "model_name", metavar="NAME_OR_DIR", default=DEFAULT_MODEL, show_default=True)
+@click.argument("data", nargs=-1, required=True, type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="A new or empty folder for the model.")
+@model_option
 @strain_option
-@click.option("--run-pipes", is_flag=True, help="Run the shell commands that a corpus gives for its audio.")
+@pipes_option
 def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: float, run_pipes: bool) -> None:
     """Fit a copy of a model to a speaker or a room.
 
@@ -37,20 +40,19 @@ def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: flo
     model = Model.load(model_name)
     adaptation = Adaptation(model)
     claim(out)
-    utterances, problems = check(data, model.pronouncer, run_pipes=run_pipes)
-    for problem in problems:
-        _leave_out(problem)
+    leave_out = BadItems()
+    utterances = [each for path in data for each in read_checked(path, leave_out, run_pipes=run_pipes)]
     jit.accelerate()
     aligner, lengths = Aligner(model, max_strain), []
     with threadpool_limits(1):
         for recording in tqdm(by_recording(utterances), "Aligning", disable=None, leave=False):
-            for utterance, statics in features(recording, model.codec(model.profiles[0]), _leave_out):
+            for utterance, statics in features(recording, model.codec(model.profiles[0]), leave_out):
                 try:
                     aligner(utterance.words or (), statics)  # a wrong transcript would teach wrong sounds
                     adaptation.hear(utterance.words or (), statics)
                     lengths.append(len(statics))
                 except (InputError, LimitError) as error:
-                    _leave_out(Problem(utterance.id, str(error)))
+                    leave_out(Problem(utterance.id, str(error)))
         if not lengths:
             raise InputError("no utterance is left to adapt to")
         adapted = adaptation.adapted()
@@ -59,7 +61,3 @@ def adapt(*, data: tuple[Path, ...], out: Path, model_name: str, max_strain: flo
     adapted.save(out)
     click.echo(f"Adapted to {to_seconds(sum(lengths)):,.0f} s of speech in {len(lengths):,} utterances.")
     click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")
-
-
-def _leave_out(problem: Problem) -> None:
-    report(str(problem))

@@ -12,8 +12,8 @@ from tqdm import tqdm
 
 from thinvoice.cli.exits import report
 from thinvoice.cli.options import FILE, read_pronunciations
-from thinvoice_server.language.text import read_sentences, words
-from thinvoice_server.model import DEFAULT_MODEL, Model
+from thinvoice_server.language.text import words
+from thinvoice_server.model import Model
 from thinvoice_shared import jit
 from thinvoice_shared.codec import Profile
 from thinvoice_shared.errors import InputError, LimitError
@@ -21,11 +21,18 @@ from thinvoice_train.alignment import files
 from thinvoice_train.alignment.aligner import MOST_STRAIN, Aligner, Alignment
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.folders import claim
+from thinvoice_train.cli.options import (
+    PATH,
+    BadItems,
+    model_option,
+    pipes_option,
+    workers_option,
+)
 from thinvoice_train.corpora import Problem, Report, Utterance, by_recording, read_corpus
-from thinvoice_train.corpora.recordings import AUDIO_SUFFIXES, audio_files
-from thinvoice_train.workers import cores, in_order
+from thinvoice_train.corpora.folders import read_pairs, text_beside, words_in
+from thinvoice_train.corpora.recordings import AUDIO_SUFFIXES
+from thinvoice_train.workers import in_order
 
-_PATH = click.Path(path_type=Path)
 strain_option = click.option(
     "--max-strain", type=click.FloatRange(0, 1), default=MOST_STRAIN, show_default=True, metavar="SHARE",
     help="Leave out what fits its transcript worse than this; 1 is no better than chance.",
@@ -33,32 +40,25 @@ strain_option = click.option(
 
 
 @click.command()
-@click.argument("data", type=_PATH)
-@click.option(
-    "--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the results."
-)
+@click.argument("data", type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="A new or empty folder for the results.")
 @click.option("--text", metavar="WORDS", help="What the recording says.")
 @click.option("--transcript", type=FILE, help="The same, from a file.  [default: its .lab or .txt]")
-@click.option("--model", "model_name", metavar="NAME_OR_DIR", default=DEFAULT_MODEL, show_default=True)
+@model_option
 @click.option("--pronunciations", type=FILE, help="In place of the model's, one a line: zoey Z OW IY.")
 @strain_option
-@click.option("--run-pipes", is_flag=True, help="Run the shell commands that the corpus gives for its audio.")
-@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
+@pipes_option
+@workers_option
 def align(
     *, data: Path, out: Path, text: str | None, transcript: Path | None, model_name: str,
-    pronunciations: Path | None, max_strain: float, run_pipes: bool, workers: int | None,
+    pronunciations: Path | None, max_strain: float, run_pipes: bool, workers: int,
 ) -> None:  # fmt: skip
     """Write TextGrid and CTM files with the times of words, phones and articulatory features.
 
     DATA is one recording, a folder of recordings with a .lab or .txt file beside each, or a corpus in any
     layout that `train` reads. A bad item is named and left out, and the exit status is then 1.
     """
-    problems: list[Problem] = []
-
-    def leave_out(problem: Problem) -> None:
-        problems.append(problem)
-        report(str(problem))
-
+    leave_out = BadItems()
     corpus = _read(data, text, transcript, leave_out, run_pipes)
     model = Model.load(model_name)
     if pronunciations:
@@ -66,7 +66,7 @@ def align(
     claim(out)
     jit.accelerate()
     task, written = partial(_align_recording, Aligner(model, max_strain), model.codec(model.profiles[0])), 0
-    recordings, workers = by_recording(corpus), workers or cores()
+    recordings = by_recording(corpus)
     with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
         outcomes = in_order(threads, task, recordings, ahead=2 * workers)
         for aligned, bad in tqdm(outcomes, "Aligning", len(recordings), disable=None, leave=False):
@@ -82,8 +82,8 @@ def align(
                     report(f"{utterance.id}: check the transcript from {start:.2f} to {end:.2f} s")
             for problem in bad:
                 leave_out(problem)
-    click.echo(f"Aligned {written:,} and left out {len(problems):,}; see {out}")
-    if problems:
+    click.echo(f"Aligned {written:,} and left out {leave_out.count:,}; see {out}")
+    if leave_out.count:
         raise click.exceptions.Exit(1)
 
 
@@ -95,39 +95,16 @@ def _read(
     if text is not None or transcript or data.suffix.lower() in AUDIO_SUFFIXES:
         if not data.is_file():
             raise InputError(f"{data}: no such recording")
-        said = _words_in(transcript or _text_beside(data)) if text is None else tuple(words(text))
+        said = words_in(transcript or text_beside(data)) if text is None else tuple(words(text))
         if said is None:
             raise click.UsageError(f"give what {data} says, with --text or --transcript")
         corpus = [Utterance(data.stem, data.stem, said, data.absolute())]
     else:
-        corpus = _read_pairs(data, report) or read_corpus(data, report, run_pipes=run_pipes)
+        corpus = read_pairs(data, report) or read_corpus(data, report, run_pipes=run_pipes)
     for utterance in corpus:
         if not utterance.words:
             report(Problem(utterance.id, "has no transcript"))
     return [utterance for utterance in corpus if utterance.words]
-
-
-def _read_pairs(folder: Path, report: Report) -> list[Utterance]:
-    """Recordings that have their texts beside them, as aligners' users keep them; none in another layout."""
-    if (folder / "wav.scp").exists():
-        return []
-    texts = {path: _text_beside(path) for path in audio_files(folder)}
-    corpus = []
-    for path, text in texts.items() if any(texts.values()) else ():
-        name = path.relative_to(folder.absolute()).with_suffix("").as_posix()
-        try:
-            corpus.append(Utterance(name, name, _words_in(text), path))
-        except InputError as error:
-            report(Problem(name, str(error)))
-    return corpus
-
-
-def _text_beside(recording: Path) -> Path | None:
-    return next(filter(Path.is_file, map(recording.with_suffix, (".lab", ".txt"))), None)
-
-
-def _words_in(path: Path | None) -> tuple[str, ...] | None:
-    return tuple(word for line in read_sentences([path]) for word in line) if path else None
 
 
 def _align_recording(

@@ -7,19 +7,25 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
-from thinvoice.cli.exits import report
 from thinvoice.cli.options import FILE, gathered, grammar_options, timeout_options
 from thinvoice_server.language.ngram import NGram
-from thinvoice_server.model import DEFAULT_MODEL, Model
+from thinvoice_server.model import Model
 from thinvoice_server.recognition import warm_up
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Grammar, Request, Timeouts
+from thinvoice_train.cli.options import (
+    PATH,
+    BadItems,
+    model_option,
+    pipes_option,
+    workers_option,
+)
 from thinvoice_train.corpora import Problem, read_corpus
 from thinvoice_train.evaluation import Conditions, decode, encode
 from thinvoice_train.evaluation.summary import describe, mistakes, summarise
+from thinvoice_train.language.build import read_speakable
 from thinvoice_train.noise import FixedNoise, noise_files
-from thinvoice_train.workers import cores
 
 
 def _decibels(text: str) -> float:
@@ -49,8 +55,8 @@ def condition_options(
 
 
 @click.command()
-@click.argument("data", type=click.Path(path_type=Path))
-@click.option("--model", "model_name", metavar="NAME_OR_DIR", default=DEFAULT_MODEL, show_default=True)
+@click.argument("data", type=PATH)
+@model_option
 @grammar_options
 @click.option("--lm", type=FILE, help="Take dictation with this ARPA language model.")
 @click.option("--profile", metavar="NAME", help="Codec profile.  [default: the model's first]")
@@ -58,8 +64,8 @@ def condition_options(
 @click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="A no-match below this.")
 @timeout_options
 @condition_options
-@click.option("--run-pipes", is_flag=True, help="Run the shell commands that the corpus gives for its audio.")
-@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
+@pipes_option
+@workers_option
 @click.option("--mistakes", "show_mistakes", is_flag=True, help="Also list each wrong utterance.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def evaluate(
@@ -74,7 +80,7 @@ def evaluate(
     timeouts: Timeouts,
     conditions: Conditions,
     run_pipes: bool,
-    workers: int | None,
+    workers: int,
     show_mistakes: bool,
     as_json: bool,
 ) -> None:
@@ -85,12 +91,7 @@ def evaluate(
     """
     if grammar and lm:
         raise click.UsageError("give a grammar or --lm, not both")
-    problems: list[Problem] = []
-
-    def leave_out(problem: Problem) -> None:
-        problems.append(problem)
-        report(str(problem))
-
+    leave_out = BadItems()
     corpus = read_corpus(data, leave_out, run_pipes=run_pipes)
     if any(each.words is not None for each in corpus):
         for each in corpus:
@@ -99,11 +100,12 @@ def evaluate(
         corpus = [each for each in corpus if each.words is not None or each.slots is not None]
     model = Model.load(model_name)
     codec = model.codec(profile or model.profiles[0])
-    language = compile_language(model, grammar, ngram=NGram.read_arpa(lm) if lm else None)
+    ngram = NGram.from_orders(*read_speakable(model.pronouncer, lm, BadItems())) if lm else None
+    language = compile_language(model, grammar, ngram=ngram)
     request = Request(profile=codec.name, min_confidence=min_confidence, timeouts=timeouts)
     warm_up(model, dictation=grammar is None)
 
-    with threadpool_limits(1), ThreadPoolExecutor(workers or cores()) as threads:
+    with threadpool_limits(1), ThreadPoolExecutor(workers) as threads:
         encoded = encode(
             corpus,
             codec,
@@ -117,8 +119,8 @@ def evaluate(
             raise InputError(f"{data}: no utterance could be used")
         decoded = decode(encoded, model, language, request, executor=threads)
 
-    summary = {"model": model.name, "profile": codec.name, "bad_items": len(problems)}
+    summary = {"model": model.name, "profile": codec.name, "bad_items": leave_out.count}
     summary |= summarise(encoded, decoded) | ({"mistakes": mistakes(decoded)} if show_mistakes else {})
     click.echo(json.dumps(summary, ensure_ascii=False) if as_json else "\n".join(describe(summary)))
-    if problems:
+    if leave_out.count:
         raise click.exceptions.Exit(1)

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import click
 
 from thinvoice.cli.options import grammar_options, read_text
-from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.model import BUNDLED, DEFAULT_MODEL, Model, folder_of
+from thinvoice_server.model import DEFAULT_MODEL, Model, bundled_names, folder_of
 from thinvoice_shared.errors import InputError, ModelError
 from thinvoice_shared.frames import Seconds, to_frames
 from thinvoice_shared.request import Grammar
@@ -84,12 +83,8 @@ def inspect(
     _save(figure, out)
 
 
-def _is_bundled(name: str) -> bool:
-    return name in (folder.name for folder in BUNDLED.iterdir())
-
-
 def _is_model(target: str) -> bool:
-    return Path(target).is_dir() or (_is_bundled(target) and not Path(target).exists())
+    return Path(target).is_dir() or (target in bundled_names() and not Path(target).exists())
 
 
 def _recording(
@@ -136,7 +131,6 @@ def _component(model: Model, component: int) -> "Figure":
     from thinvoice_train.inspection.graphs import draw_component
 
     mixtures = model.emissions
-    assert isinstance(mixtures, BtbnMixtures)
     if component >= mixtures.first_component[-1]:
         raise InputError(
             f"the model's components are 0 to {mixtures.first_component[-1] - 1}, not {component}"

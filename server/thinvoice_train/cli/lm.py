@@ -78,18 +78,15 @@ def _write_model(out: Path, name: str, text: tuple[Path, ...], order: int, max_n
     from thinvoice_server.language.ngram import NGram
     from thinvoice_server.model import Model
     from thinvoice_train.cli.folders import copy_companions
-    from thinvoice_train.language.build import estimate_speakable, with_vocabulary
+    from thinvoice_train.cli.options import BadItems
+    from thinvoice_train.language.build import estimate_speakable, read_speakable, with_vocabulary
 
     model = Model.load(name)
     if _is_arpa(text[0]):
-        ngram = NGram.read_arpa(text[0])
+        listed = read_speakable(model.pronouncer, text[0], BadItems())
     else:
-        listed, left_out = estimate_speakable(model.pronouncer, text, order, max_ngrams)
-        ngram = NGram.from_orders(*listed)
-        if left_out:
-            click.echo(
-                f"Left out {len(left_out):,} words that the model cannot say: {left_out[:10]}", err=True
-            )
+        listed = estimate_speakable(model.pronouncer, text, order, max_ngrams, BadItems())
+    ngram = NGram.from_orders(*listed)
     replace(model, pronouncer=with_vocabulary(model.pronouncer, ngram), ngram=ngram).save(out)
     copy_companions(name, out)
     return f"a model of {len(ngram.spoken):,} words; give it to `thinvoice serve` or `transcribe` as --model"

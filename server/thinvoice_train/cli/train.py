@@ -7,16 +7,15 @@ import sys
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
-from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from thinvoice.cli.exits import report
 from thinvoice.cli.options import FILE
 from thinvoice_server.model import DEFAULT_MODEL, Model
 from thinvoice_server.search.compiler import compile_language
@@ -24,23 +23,30 @@ from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
 from thinvoice_train.acoustics.trees import Thresholds
 from thinvoice_train.cli.folders import CREDITS_FILE, TREES_FILE, claim, copy_companions
+from thinvoice_train.cli.options import (
+    PATH,
+    BadItems,
+    cache_option,
+    pipes_option,
+    workers_option,
+)
 from thinvoice_train.cluster import cluster_executor
-from thinvoice_train.corpora import Problem, Utterance, check
+from thinvoice_train.corpora import Report, Utterance, read_checked
 from thinvoice_train.evaluation import decode, encode, score
 from thinvoice_train.language.build import NOTICE_FILE
 from thinvoice_train.network.targets import NetworkShape
 from thinvoice_train.recipes import training
-from thinvoice_train.recipes.language import prepare_language
+from thinvoice_train.recipes.confidence import calibrated
+from thinvoice_train.recipes.language import prepare_language, sayable
 from thinvoice_train.recipes.material import gather
 from thinvoice_train.recipes.recipe import Recipe
+from thinvoice_train.recipes.run import Run
 from thinvoice_train.workers import local_executor
-
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("data", nargs=-1, required=True, type=_PATH)
-@click.option("--out", required=True, type=_PATH, metavar="DIR", help="A new or empty folder for the model.")
+@click.argument("data", nargs=-1, required=True, type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="DIR", help="A new or empty folder for the model.")
 @click.option(
     "--units", type=click.Choice(["words", "triphones", "monophones"]), default="words", show_default=True
 )
@@ -88,20 +94,18 @@ _PATH = click.Path(path_type=Path)
     help="`standard` serves `low` too.",
 )
 @click.option(
-    "--dev", multiple=True, type=_PATH, metavar="DATA", help="More speech to calibrate confidences on."
+    "--dev", multiple=True, type=PATH, metavar="DATA", help="More speech to calibrate confidences on."
 )
-@click.option(
-    "--cache", type=_PATH, default=user_cache_path("thinvoice"), help="For features and finished steps."
-)
+@cache_option
 @click.option("--keep-steps", is_flag=True, help="Leave the finished steps in the cache after success.")
-@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
+@workers_option
 @click.option(
     "--cluster", metavar="ADDRESS", help="A Dask scheduler whose workers see the data and the cache."
 )
-@click.option("--run-pipes", is_flag=True, help="Run the shell commands that a corpus gives for its audio.")
+@pipes_option
 def train(
     *, data: tuple[Path, ...], out: Path, dev: tuple[Path, ...], cache: Path, keep_steps: bool,
-    workers: int | None, cluster: str | None, run_pipes: bool, **choices: Any,
+    workers: int, cluster: str | None, run_pipes: bool, **choices: Any,
 ) -> None:  # fmt: skip
     """Train a model that is ready to serve.
 
@@ -109,19 +113,18 @@ def train(
     """
     recipe = _recipe(**choices)
     claim(out)
-    say = partial(tqdm.write, file=sys.stderr)
+    say, leave_out = partial(tqdm.write, file=sys.stderr), BadItems()
     pool = cluster_executor(cluster) if cluster else local_executor(workers)
     with TemporaryDirectory() as scratch, threadpool_limits(1), pool as executor:
-        corpora = _read(data, run_pipes)
-        pronouncer, ngram = prepare_language(
-            recipe, [each for corpus in corpora for each in corpus], Path(scratch)
+        corpora = _read(data, leave_out, run_pipes)
+        pronouncer, ngram = prepare_language(recipe, list(chain(*corpora)), Path(scratch), leave_out)
+        corpora = [sayable(corpus, pronouncer, leave_out) for corpus in corpora]
+        material, given = gather(
+            corpora, _read(dev, leave_out, run_pipes), recipe, cache, executor, leave_out
         )
-        corpora = [training.sayable(corpus, pronouncer, _name) for corpus in corpora]
-        material = gather(corpora, recipe, cache, executor, _name)
-        given = gather(_read(dev, run_pipes), replace(recipe, network=None), cache, executor, _name).copies
-        run = training.start_run(material, recipe, pronouncer, cache, executor, say, _name)
+        run = Run.start(material, recipe, pronouncer, cache, executor, say, leave_out)
         trained = training.train(run, material, ngram)
-        model = training.calibrated(trained.model, run, material, given)
+        model = calibrated(trained.model, material, given)
         claim(out)
         if (notice := Path(scratch) / NOTICE_FILE).exists():
             shutil.copyfile(notice, out / NOTICE_FILE)
@@ -133,7 +136,7 @@ def train(
         if not keep_steps:
             shutil.rmtree(run.folder)
         if material.held_out:
-            _measure(Model.load(out.absolute()), material.held_out)
+            _measure(Model.load(out.absolute()), material.held_out, leave_out)
     click.echo(f"Serve it with: thinvoice serve --model {shlex.quote(str(out.absolute()))}")
 
 
@@ -154,18 +157,12 @@ def _recipe(*, network: bool, epochs: int, states: int, **settings: Any) -> Reci
     return recipe
 
 
-def _name(problem: Problem) -> None:
-    report(str(problem))
-
-
-def _read(paths: tuple[Path, ...], run_pipes: bool) -> list[list[Utterance]]:
+def _read(paths: tuple[Path, ...], report: Report, run_pipes: bool) -> list[list[Utterance]]:
     """Each corpus's good utterances. An id that two corpora share is told apart by its corpus's number."""
     corpora: list[list[Utterance]] = []
     taken: set[str] = set()
     for number, path in enumerate(paths, 1):
-        utterances, problems = check([path], run_pipes=run_pipes)
-        for problem in problems:
-            _name(problem)
+        utterances = read_checked(path, report, run_pipes=run_pipes)
         if not utterances:
             raise InputError(f"{path}: no utterance can be used")
         corpora.append(
@@ -175,8 +172,8 @@ def _read(paths: tuple[Path, ...], run_pipes: bool) -> list[list[Utterance]]:
     return corpora
 
 
-def _measure(model: Model, held_out: list[Utterance]) -> None:
-    encoded = encode(held_out, model.codec(model.profiles[0]), report=_name)
+def _measure(model: Model, held_out: list[Utterance], report: Report) -> None:
+    encoded = encode(held_out, model.codec(model.profiles[0]), report=report)
     errors = score(
         decode(encoded, model, compile_language(model), Request(profile=model.profiles[0]))
     ).word_errors

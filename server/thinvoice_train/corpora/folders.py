@@ -1,8 +1,9 @@
-"""Layouts in which the folders say what is what: LibriSpeech's, and one folder for each word."""
+"""Layouts in which the folders say what is what: LibriSpeech's, one folder for each word, and texts beside audio."""
 
 from pathlib import Path
 
-from thinvoice_server.language.text import words
+from thinvoice_server.language.text import read_sentences, words
+from thinvoice_shared.errors import InputError
 from thinvoice_train.corpora.lines import keyed_lines
 from thinvoice_train.corpora.recordings import audio_files
 from thinvoice_train.corpora.utterance import Problem, Report, Utterance
@@ -37,3 +38,26 @@ def read_word_folders(folder: Path) -> list[Utterance]:
         speaker = prefix if marker else below[0] if len(below) > 1 else name
         utterances.append(Utterance(name, speaker, tuple(words(label.replace("_", " "))), path))
     return utterances
+
+
+def read_pairs(folder: Path, report: Report) -> list[Utterance]:
+    """Recordings that have their texts beside them, as aligners' users keep them; none in another layout."""
+    if (folder / "wav.scp").exists():
+        return []
+    texts = {path: text_beside(path) for path in audio_files(folder)}
+    corpus = []
+    for path, text in texts.items() if any(texts.values()) else ():
+        name = path.relative_to(folder.absolute()).with_suffix("").as_posix()
+        try:
+            corpus.append(Utterance(name, name, words_in(text), path))
+        except InputError as error:
+            report(Problem(name, str(error)))
+    return corpus
+
+
+def text_beside(recording: Path) -> Path | None:
+    return next(filter(Path.is_file, map(recording.with_suffix, (".lab", ".txt"))), None)
+
+
+def words_in(path: Path | None) -> tuple[str, ...] | None:
+    return tuple(word for line in read_sentences([path]) for word in line) if path else None

@@ -6,12 +6,14 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from thinvoice import audio
+from thinvoice.audio.libsndfile import SequentialFile, stated_length
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.frames import FRAMES_PER_SECOND, Seconds
 from thinvoice_train.corpora.utterance import Problem, Report, Utterance, refuse
@@ -67,11 +69,10 @@ def duration(utterance: Utterance) -> Seconds | None:
     """From the segment or the file's header. None where only decoding would tell."""
     if utterance.end is not None:
         return utterance.end - utterance.start
-    try:
-        with soundfile.SoundFile(utterance.audio) as file:
-            return max(0.0, file.frames / file.samplerate - utterance.start)
-    except soundfile.SoundFileError:
-        return None
+    with suppress(soundfile.SoundFileError), soundfile.SoundFile(utterance.audio) as file:
+        if stated := stated_length(file):
+            return max(0.0, stated - utterance.start)
+    return None
 
 
 def batches(utterances: Iterable[Utterance], seconds: Seconds) -> list[list[Utterance]]:
@@ -139,8 +140,9 @@ def _read(path: Path, channel: int | None) -> tuple[np.ndarray, int]:
     if channel is None:
         return audio.read(path)
     try:
-        samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
-        return samples[:, channel].copy(), rate
+        with SequentialFile(path) as file:
+            chunks = [chunk[:, channel].copy() for chunk in file.chunks(file.samplerate)]
+            return np.concatenate([np.empty(0, np.float32), *chunks]), file.samplerate
     except (soundfile.SoundFileError, IndexError) as error:
         raise InputError(f"{path}: channel {channel} cannot be read ({error})") from None
 

@@ -1,6 +1,6 @@
 """One item of a corpus, and what can be wrong with one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -33,6 +33,11 @@ class Utterance:
     """The channel that holds the speech, from 0. None mixes them all."""
 
 
+def vocabulary(utterances: Iterable[Utterance]) -> list[str]:
+    """The words of their transcripts, sorted."""
+    return sorted({word for each in utterances for word in each.words or ()})
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     """A bad item: an utterance's id or a file and line, and what is wrong there."""
@@ -46,6 +51,10 @@ class Problem:
 
 Report: TypeAlias = Callable[[Problem], None]
 """Told of each bad item. If it returns, the item is left out and the work goes on."""
+
+
+def ignore(problem: Problem) -> None:
+    """The `Report` that leaves bad items out without a word."""
 
 
 def refuse(problem: Problem) -> None:

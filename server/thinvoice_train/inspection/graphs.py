@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from thinvoice_server.acoustics.btbn import BtbnMixtures
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.dbn import Dbn
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.gestures import FEATURES
 
 Point = tuple[float, float]

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from thinvoice_server.acoustics.btbn import BtbnMixtures
 from thinvoice_server.model import Model
 
 
 def summarise(model: Model) -> Iterator[tuple[str, str]]:
     """Labels and their texts."""
     hmms, mixtures, network = model.hmms, model.emissions, model.network
-    assert isinstance(mixtures, BtbnMixtures)
     layers = [layer for block in network.blocks for layer in block.layers]
     weights = sum(layer.weights.size for layer in layers)
     yield "Model", f"{model.name} ({model.id})"

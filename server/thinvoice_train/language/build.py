@@ -1,8 +1,8 @@
 """Makes a model's language files from a lexicon and text."""
 
 import importlib.metadata
-from collections.abc import Iterable, Sequence
-from itertools import chain
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain, filterfalse
 from pathlib import Path
 
 from thinvoice_server.language.arpa import UNKNOWN, read_arpa
@@ -10,8 +10,9 @@ from thinvoice_server.language.lexicon import Lexicon
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.store import save_language
-from thinvoice_server.language.text import read_sentences
+from thinvoice_server.language.text import is_marker, read_sentences
 from thinvoice_shared.errors import InputError, ThinvoiceError
+from thinvoice_train.corpora import Problem, Report, ignore
 from thinvoice_train.language import g2p
 from thinvoice_train.language.kneser_ney import estimate
 from thinvoice_train.language.mixing import Listed, mix
@@ -29,6 +30,7 @@ def build_language(
     text_paths: Sequence[Path] = (),
     *,
     arpa_path: Path | None = None,
+    report: Report = ignore,
 ) -> tuple[Pronouncer, NGram | None]:
     """Writes, and returns, what `store.load_language` reads.
 
@@ -39,14 +41,13 @@ def build_language(
     lexicon = Lexicon.read(source)
     pronouncer = Pronouncer(lexicon, g2p.train(lexicon))
     unseen = inflecting_words(lexicon) if text_paths and not lexicon_path else []
-    ngram = None
-    if text_paths and arpa_path:
-        estimated, _ = estimate_speakable(pronouncer, text_paths, _ORDER, None, unseen)
-        ngram = NGram.from_orders(*mix(estimated, read_arpa(arpa_path), _MAX_NGRAMS))
-    elif text_paths:
-        ngram = NGram.from_orders(*estimate_speakable(pronouncer, text_paths, _ORDER, _MAX_NGRAMS, unseen)[0])
-    elif arpa_path:
-        ngram = NGram.read_arpa(arpa_path)
+    given = [read_speakable(pronouncer, arpa_path, report)] if arpa_path else []
+    if text_paths:
+        most = None if arpa_path else _MAX_NGRAMS
+        given.insert(0, estimate_speakable(pronouncer, text_paths, _ORDER, most, report, unseen))
+    if len(given) == 2:
+        given = [mix(given[0], given[1], _MAX_NGRAMS)]
+    ngram = NGram.from_orders(*given[0]) if given else None
     if ngram:
         pronouncer = with_vocabulary(pronouncer, ngram)
     save_language(out_dir, pronouncer, ngram)
@@ -55,23 +56,43 @@ def build_language(
     return pronouncer, ngram
 
 
-def estimate_speakable(
-    pronouncer: Pronouncer,
-    texts: Sequence[Path],
-    order: int,
-    max_ngrams: int | None,
-    unseen: Iterable[str] = (),
-) -> tuple[Listed, list[str]]:
-    """A model of the texts, and the words that it counts as <unk> because they cannot be pronounced."""
-    sentences = list(read_sentences(texts))
-    left_out = set()
-    for word in set(chain.from_iterable(sentences)):
+def unsayable(words: Iterable[str], pronouncer: Pronouncer) -> dict[str, str]:
+    """Those that have no pronunciation, listed or worked out, each with the cause."""
+    causes = {}
+    for word in words:
         try:
             pronouncer(word)
-        except ThinvoiceError:
-            left_out.add(word)
+        except ThinvoiceError as error:
+            causes[word] = str(error)
+    return causes
+
+
+def estimate_speakable(
+    pronouncer: Pronouncer, texts: Sequence[Path], order: int, max_ngrams: int | None, report: Report,
+    unseen: Iterable[str] = (),
+) -> Listed:  # fmt: skip
+    """A model of the texts, in which words that cannot be pronounced count as <unk>."""
+    sentences = list(read_sentences(texts))
+    left_out = _left_out(set(chain.from_iterable(sentences)), pronouncer, "the text", report)
     speakable = ([UNKNOWN if word in left_out else word for word in sentence] for sentence in sentences)
-    return estimate(speakable, order, max_ngrams, unseen), sorted(left_out)
+    return estimate(speakable, order, max_ngrams, unseen)
+
+
+def read_speakable(pronouncer: Pronouncer, arpa: Path, report: Report) -> Listed:
+    """An ARPA model in which words that cannot be pronounced, such as punctuation marks, are called <unk>."""
+    words, orders = read_arpa(arpa)
+    left_out = _left_out(filterfalse(is_marker, words), pronouncer, str(arpa), report)
+    return [UNKNOWN if word in left_out else word for word in words], orders
+
+
+def _left_out(words: Iterable[str], pronouncer: Pronouncer, source: str, report: Report) -> Container[str]:
+    if causes := unsayable(words, pronouncer):
+        report(
+            Problem(
+                source, f"left out {len(causes):,} words that the model cannot say: {sorted(causes)[:10]}"
+            )
+        )
+    return causes
 
 
 def with_vocabulary(pronouncer: Pronouncer, ngram: NGram) -> Pronouncer:

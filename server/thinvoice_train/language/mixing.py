@@ -30,17 +30,18 @@ def mix(first: Listed, second: Listed, most_of_an_order: int) -> tuple[list[str]
     joint = mixed(grams)
     orders = [Order(grams, np.minimum(-np.log(joint + 1e-300), NEVER), np.zeros(len(words)))]
     joint[ids[BEGIN]] = joint[ids[END]]
+    keys: list[np.ndarray] = []
     for n in range(1, max(len(first[1]), len(second[1]))):
         listed = [
             np.array([ids[word] for word in own])[each[n].grams]
             for own, each in (first, second)
             if n < len(each)
         ]
-        grams, history = _extensions(orders, np.concatenate(listed), len(words))
-        probability, lower = (
-            mixed(grams),
-            _probabilities(NGram.from_orders(words, orders).tables, grams[:, 1:]),
-        )
+        candidates = _extensions(keys, np.concatenate(listed), len(words))
+        history, word = np.divmod(candidates, len(words))
+        grams = np.column_stack((orders[-1].grams[history], word)).astype(np.int32)
+        probability = mixed(grams)
+        lower = _probabilities(NGram.from_orders(words, orders).tables, grams[:, 1:])
         backed_off = _backoff(history, probability, lower, len(joint))[history] * lower
         joint = joint[history] * probability
         worth = joint * np.abs(np.log(probability + 1e-300) - np.log(backed_off + 1e-300))
@@ -50,26 +51,22 @@ def mix(first: Listed, second: Listed, most_of_an_order: int) -> tuple[list[str]
         orders.append(
             Order(grams[kept], np.minimum(-np.log(probability[kept] + 1e-300), NEVER), np.zeros(len(kept)))
         )
+        keys.append(candidates[kept])
         joint = joint[kept]
     return words, orders
 
 
-def _extensions(orders: Sequence[Order], grams: np.ndarray, words: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct `grams` whose history is in the last order, sorted, and that history's row."""
+def _extensions(keys: Sequence[np.ndarray], grams: np.ndarray, words: int) -> np.ndarray:
+    """The sorted keys of the distinct `grams` whose history was kept.
+
+    An n-gram's *key* is its history's row times `words`, plus its last word. `keys` has those of the bigrams and up.
+    """
     rows, known = grams[:, 0].astype(np.int64), np.ones(len(grams), bool)
-    for n in range(1, len(orders)):
-        keys = _keys(orders[: n + 1], words)
-        wanted = rows * words + grams[:, n]
-        rows = np.searchsorted(keys, wanted).clip(max=len(keys) - 1)
-        known &= keys[rows] == wanted
-    history, word = np.divmod(np.unique((rows * words + grams[:, -1])[known]), words)
-    return np.column_stack((orders[-1].grams[history], word)).astype(np.int32), history
-
-
-def _keys(orders: Sequence[Order], words: int) -> np.ndarray:
-    """Of the last order's n-grams: the row of the history times `words`, plus the word. They rise."""
-    grams = orders[-1].grams
-    return _extensions(orders[:-1], grams, words)[1] * words + grams[:, -1]
+    for listed, word in zip(keys, grams.T[1:-1], strict=True):
+        wanted = rows * words + word
+        rows = np.searchsorted(listed, wanted).clip(max=len(listed) - 1)
+        known &= listed[rows] == wanted
+    return np.unique((rows * words + grams[:, -1])[known])
 
 
 def _backoff(history: np.ndarray, probability: np.ndarray, lower: np.ndarray, histories: int) -> np.ndarray:

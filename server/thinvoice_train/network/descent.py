@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_server.acoustics.network import Network
+from thinvoice_server.files import written_whole
 from thinvoice_train.network import sequence
 from thinvoice_train.network.float_lanes import LANES
 from thinvoice_train.network.pieces import PIECE_STEPS, Batch, Pieces
@@ -113,10 +114,8 @@ def train_network(
                 seeds = count((epoch << 20 | update) << 8)
                 losses.append(_update(objective, optimisers, batch_of_pieces, progress, seeds, threads))
             say(f"network, epoch {epoch + 1}: {np.mean(losses):.3f} nats a step")
-            torch.save(
-                (epoch + 1, [part.state_dict() for part in parts]), draft := checkpoint.with_suffix(".part")
-            )
-            draft.replace(checkpoint)
+            with written_whole(checkpoint) as file:
+                torch.save((epoch + 1, [part.state_dict() for part in parts]), file)
     typical = np.concatenate([each.statics for each in islice(pieces(some, 0), 3)])
     return net.export(pieces, torch.from_numpy(typical), objective.bigram.prior)
 

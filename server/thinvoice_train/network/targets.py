@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_shared.frames import Frames
 from thinvoice_train.checkpoints import read
-from thinvoice_train.extraction import Shard
+from thinvoice_train.shards import Shard
 
 BOTTLENECK = 104
 """An observation begins with these, for the BTBN mixtures, and ends with the articulatory logits."""
@@ -39,16 +40,20 @@ class LabelledShard:
 
     shard: Shard
     alignments: Path
-    pause_states: int
-    """They come first."""
+    hmms: HmmSet
 
     def load(self) -> list[LabelledTake]:
-        aligned, labelled = read(self.alignments), []
-        for utterance, takes in zip(self.shard.utterances, self.shard.load_takes(), strict=True):
+        aligned, label, labelled = read(self.alignments), label_of_state(self.hmms), []
+        for utterance, rows in zip(self.shard.utterances, self.shard.load_rows(), strict=True):
             if (states := aligned.get(utterance.id)) is not None:
-                states = np.pad(np.where(states < self.pause_states, PAUSE, states), 1, constant_values=PAUSE)
+                labels = np.pad(label[states], 1, constant_values=PAUSE)
                 labelled += [
-                    LabelledTake(statics, states.take(origins // STEP + 1, mode="clip"))
-                    for statics, origins in takes
+                    LabelledTake(take.statics, labels.take(take.origins // STEP + 1, mode="clip"))
+                    for take in rows.takes()
                 ]
         return labelled
+
+
+def label_of_state(hmms: HmmSet) -> np.ndarray:
+    """int32 (states,): what the network is taught to call each tied state."""
+    return np.where(hmms.is_pause, PAUSE, np.arange(hmms.states, dtype=np.int32))

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import erf
 
 from thinvoice_server.acoustics.btbn import HEAVIEST_WEIGHT, BtbnMixtures
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_train.network.targets import BOTTLENECK, GAIN
 
 SHARPNESS = 3.0

@@ -11,17 +11,14 @@ from thinvoice_train.network.targets import NetworkShape
 @dataclass(frozen=True)
 class Recipe:
     units: Literal["words", "monophones", "triphones"] = "words"
-    profile: Literal["standard", "direct"] | None = "standard"
-    """A `standard` model takes `low` too. None trains on unquantised features, to measure what the codec costs."""
-    emissions: Literal["btbn", "diagonal", "full"] = "btbn"
+    profile: Literal["standard", "direct"] = "standard"
+    """A `standard` model takes `low` too."""
     levels: int = 4
     """M"""
     order: int = 2
     """r"""
     components: int | None = None
     """The most for a state; one with little data gets fewer. None suits the features."""
-    pause_factor: int = 12
-    """A pause holds every kind of noise, so its states get this many times the components."""
     tying: Thresholds = field(default_factory=Thresholds)
     network: NetworkShape | None = None
     """With one, the mixtures observe its bottleneck."""

@@ -19,7 +19,8 @@ from thinvoice_train import phonetics
 from thinvoice_train.acoustics import baum_welch, trees
 from thinvoice_train.acoustics.baum_welch import Acoustics
 from thinvoice_train.acoustics.lessons import Lesson
-from thinvoice_train.recipes.run import Run, sample, spread
+from thinvoice_train.recipes.material import spread
+from thinvoice_train.recipes.run import Run, sample
 
 STATES_PER_PHONE = 3
 COMPONENTS = 8
@@ -85,7 +86,7 @@ def tied(monophones: Acoustics, roots: Sequence[trees.Node], tables: Sequence[np
         chains[:, unit, :, position] = first + table
         np.add.at(pooled, first + table[tuple(root.contexts.T)], root.statistics)
     parents = np.repeat(np.arange(hmms.states), sizes)
-    mixtures = monophones.family.update(_one_each(monophones, parents), pooled)
+    mixtures = monophones.family.update(monophones.mixtures.copies(parents), pooled)
     tied_hmms = replace(hmms, chains=chains, transitions=hmms.transitions[parents])
     return Acoustics(tied_hmms, monophones.family, mixtures, pooled[:, 0])
 
@@ -107,14 +108,4 @@ def clone(monophones: Acoustics, seen: np.ndarray) -> Acoustics:
     parents = np.concatenate((np.arange(hmms.states), chains[tuple(seen.T)].ravel()))
     chains[tuple(seen.T)] = np.arange(hmms.states, len(parents)).reshape(-1, STATES_PER_PHONE)
     cloned = replace(hmms, chains=chains, transitions=hmms.transitions[parents])
-    return Acoustics(cloned, monophones.family, _one_each(monophones, parents), np.zeros(len(parents)))
-
-
-def _one_each(monophones: Acoustics, parents: np.ndarray) -> Any:
-    """A copy of the single Gaussian of each state in `parents`."""
-    first_component = np.arange(len(parents) + 1, dtype=np.int32)
-    return replace(
-        monophones.mixtures,
-        coefficients=monophones.mixtures.coefficients[parents],
-        first_component=first_component,
-    )
+    return Acoustics(cloned, monophones.family, monophones.mixtures.copies(parents), np.zeros(len(parents)))

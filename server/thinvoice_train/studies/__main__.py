@@ -3,32 +3,31 @@
 from pathlib import Path
 
 import click
-from platformdirs import user_cache_path
 from threadpoolctl import threadpool_limits
 
 from thinvoice.cli.exits import exit_code, report
 from thinvoice_shared.errors import ThinvoiceError
+from thinvoice_train.cli.options import (
+    PATH,
+    cache_option,
+    workers_option,
+)
 from thinvoice_train.studies import articulation, btbn, tying
 from thinvoice_train.studies.laboratory import Laboratory
 from thinvoice_train.workers import local_executor
 
 STUDIES = {"btbn": btbn.study, "tying": tying.study, "articulation": articulation.study}
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
 @click.argument("name", type=click.Choice(list(STUDIES)))
 @click.argument("corpora", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--out", type=_PATH, required=True, help="For NAME.md and NAME.svg, which are replaced.")
+@click.option("--out", type=PATH, required=True, help="For NAME.md and NAME.svg, which are replaced.")
 @click.option("--test", is_flag=True, help="Report on the test sets and noises, not on the dev ones.")
 @click.option("--toy", is_flag=True, help="A few minutes of speech: shows only that everything runs.")
-@click.option(
-    "--cache", type=_PATH, default=user_cache_path("thinvoice"), help="For features and finished steps."
-)
-@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="[default: one a core]")
-def main(
-    *, name: str, corpora: Path, out: Path, test: bool, toy: bool, cache: Path, workers: int | None
-) -> None:
+@cache_option
+@workers_option
+def main(*, name: str, corpora: Path, out: Path, test: bool, toy: bool, cache: Path, workers: int) -> None:
     """Repeat one paper's comparison on the Kaldi data folders in CORPORA, which docs/results.md lists.
 
     After an interruption, the same command goes on where it stopped.

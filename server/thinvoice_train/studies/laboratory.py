@@ -1,6 +1,5 @@
 """What every study needs: corpora, features, decoding, and a way to report."""
 
-import hashlib
 import sys
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
@@ -15,13 +14,14 @@ from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import Language
 from thinvoice_server.search.decoder import decode
-from thinvoice_train.corpora import Utterance, read_corpus
-from thinvoice_train.evaluation import Decoded
-from thinvoice_train.extraction import Extraction, Shard, extract
+from thinvoice_train.corpora import Utterance, ignore, read_corpus
+from thinvoice_train.evaluation import Decoded, Rate, score
+from thinvoice_train.evaluation.scoring import bootstrap, word_edits
+from thinvoice_train.extraction import Extraction, extract
 from thinvoice_train.recipes.material import Material
 from thinvoice_train.recipes.recipe import Recipe
 from thinvoice_train.recipes.run import Run
-from thinvoice_train.recipes.training import start_run
+from thinvoice_train.shards import Shard
 
 Heard = Sequence[tuple[Utterance, np.ndarray]]
 """Each utterance with its features."""
@@ -54,16 +54,11 @@ class Laboratory:
     def start(self, recipe: Recipe, shards: list[Shard], pronouncer: Pronouncer) -> Run:
         """A training run on all of one copy of the data."""
         material = Material([shards], [], [each for shard in shards for each in shard.utterances], [])
-        return start_run(material, recipe, pronouncer, self.cache, self.executor, say, lambda problem: None)
+        return Run.start(material, recipe, pronouncer, self.cache, self.executor, say, ignore)
 
 
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
-
-
-def digest(*inputs: object) -> str:
-    """For a step's name, so that steps from other inputs are kept apart."""
-    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
 
 
 def heard_in(shards: Iterable[Shard]) -> Heard:
@@ -77,6 +72,24 @@ def recognise(model: Model, language: Language, heard: Heard) -> list[Decoded]:
         Decoded(utterance, tuple(each.word for each in hypothesis.words) if hypothesis else ())
         for (utterance, _), hypothesis in zip(heard, best, strict=True)
     ]
+
+
+def word_errors(decoded: Sequence[Decoded]) -> Rate:
+    rate = score(decoded).word_errors
+    assert rate is not None
+    return rate
+
+
+def more_errors(these: Sequence[Decoded], those: Sequence[Decoded]) -> str:
+    """In points. Both systems hear the same drawn speakers, so this interval is narrower than each one's own."""
+    said = [each.utterance.words or () for each in these]
+    more = [
+        len(word_edits(words, this.words)) - len(word_edits(words, that.words))
+        for words, this, that in zip(said, these, those, strict=True)
+    ]
+    rate = bootstrap(more, [len(words) for words in said], [each.utterance.speaker for each in these])
+    assert rate is not None
+    return f"{rate.percent:+.1f} ({rate.low:+.1f} to {rate.high:+.1f})".replace("-", "−")
 
 
 def table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

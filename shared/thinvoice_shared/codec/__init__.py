@@ -1,6 +1,6 @@
 """The feature codec: runs of frames to payloads that decode alone. docs/bitstream.md defines the bytes."""
 
-from thinvoice_shared.codec.direct import direct_profile, dynamics
+from thinvoice_shared.codec.direct import DirectProfile, dynamics
 from thinvoice_shared.codec.profile import (
     BLOCK_FRAMES,
     FEATURE_SCALE,
@@ -17,8 +17,8 @@ __all__ = [
     "PACKET_FRAMES",
     "PROFILES",
     "STATICS",
+    "DirectProfile",
     "Profile",
-    "direct_profile",
     "dynamics",
     "named_profile",
     "to_fixed",

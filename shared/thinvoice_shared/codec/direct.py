@@ -30,7 +30,10 @@ def dynamics(statics: Floats) -> Floats:
 
 
 class DirectProfile(Profile):
-    """Sends a frame's levels as changes from the frame before."""
+    """For a model's thresholds (39, M - 1). A level counts the thresholds at or below a feature.
+
+    A frame's levels are sent as changes from the frame before.
+    """
 
     name = "direct"
     margin = _REACH
@@ -71,8 +74,3 @@ class DirectProfile(Profile):
         if levels.min() < 0 or levels.max() >= self.levels:
             raise InputError(f"a payload holds a level outside 0 to {self.levels - 1}")
         return levels.astype(np.int16)
-
-
-def direct_profile(thresholds: Floats) -> Profile:
-    """`direct` for a model's thresholds (39, M - 1). A level counts the thresholds at or below a feature."""
-    return DirectProfile(thresholds)

@@ -8,7 +8,7 @@ from scipy.special import logsumexp
 
 from thinvoice_server.acoustics import btbn_kernels, lanes
 from thinvoice_server.acoustics.btbn import BtbnMixtures, table_length
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.quantiser import Quantiser
 
 

@@ -6,13 +6,14 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import entropy, multivariate_normal
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.acoustics.forward_backward import Occupation
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.mixtures import split
 from thinvoice_train.acoustics.structure import NO_PARENT, learn_graph
+from thinvoice_train.studies.btbn.full_covariance import FullGaussians
 
 ONE_STATE = np.zeros(1, np.int32)
 
@@ -137,7 +138,7 @@ def test_gaussians_score_as_scipy_does(full):
     data = (300 * random.normal(size=(100_000, 4)) @ (np.eye(4) + random.normal(0, 0.3, (4, 4)))).astype(
         np.int16
     )
-    family = Gaussians.for_data(data, full=full)
+    family = (FullGaussians if full else Gaussians).for_data(data)
     standard = (data - family.mean) / family.deviation
     expected = -multivariate_normal(cov=np.cov(standard.T) if full else np.eye(4)).logpdf(standard[:50])
     assert family.fit([[data]]).costs(data[:50], ONE_STATE)[:, 0] / COST_PER_NAT == pytest.approx(

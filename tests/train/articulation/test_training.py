@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats.contingency import crosstab
 
 from thinvoice_server.acoustics.articulation import Articulation
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.evidence import FIRST_VALUE, LOGIT_UNIT, VALUES, WHOLE_WEIGHT, Product
-from thinvoice_train.articulation import structures, train_articulation
+from thinvoice_train.articulation import train_articulation
 from thinvoice_train.articulation.observation import calibrate
 from thinvoice_train.articulation.structures import MANNER, MANUAL, PLACE
-from thinvoice_train.articulation.transitions import estimate_chain, estimate_dbn, joint_states
+from thinvoice_train.articulation.transitions import estimate_dbn, joint_states
 from thinvoice_train.phonetics import feature_values
 from thinvoice_train.recipes.triphones import phone_hmms
 
@@ -27,27 +26,6 @@ LABELS = VALUES_OF_UNIT[random_units(0)]
 
 def probabilities(dbn):
     return np.exp(-dbn.transitions / COST_PER_NAT)
-
-
-def test_information_follows_its_definitions():
-    joint = crosstab(LABELS[:, MANNER], LABELS[:, PLACE]).count / len(LABELS)
-    seen, manner, place = joint > 0, joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
-    information = joint[seen] @ np.log2((joint / manner / place)[seen])
-    assert structures.mutual_information(LABELS, MANNER, PLACE) == pytest.approx(information)
-    doubt = -joint[seen] @ np.log2((joint / manner)[seen])
-    assert structures.conditional_entropy(LABELS, PLACE, MANNER) == pytest.approx(doubt)
-
-
-def test_edges_are_ranked_and_directed():
-    edges = structures.by_information(LABELS)
-    ranks = [round(structures.mutual_information(LABELS, *edge), 9) for edge in edges]
-    assert len(edges) == 15
-    assert ranks == sorted(ranks, reverse=True)
-    for child, parent in edges:
-        either = (
-            structures.conditional_entropy(LABELS, *edge) for edge in ((child, parent), (parent, child))
-        )
-        assert next(either) <= next(either) + 1e-9
 
 
 def test_edges_leave_fewer_states_but_every_phone():
@@ -73,13 +51,6 @@ def test_a_transition_is_the_product_of_its_tables():
         expected *= (now[given, feature] == after[feature]).mean()
     source, target = joint_states(dbn, np.array([before, after]))
     assert probabilities(dbn)[source, target] == pytest.approx(expected, rel=0.05)
-
-
-def test_a_chain_counts_one_feature():
-    last, now = LABELS[:-1, MANNER], LABELS[1:, MANNER]
-    assert probabilities(estimate_chain(LABELS, MANNER))[5, 2] == pytest.approx(
-        (now[last == 5] == 2).mean(), rel=0.05
-    )
 
 
 def test_calibration_undoes_counting_the_same_evidence_six_times():

@@ -52,5 +52,5 @@ def test_words_that_the_model_cannot_say_are_named(tmp_path):
     assert "sideways" in run("text", "--model", "base", "--out", "first").stderr
     assert list(Model.load("first").ngram.spoken.values()) == ["go"]
     run("text", "--out", "text.arpa")
-    assert "sideways" in str(run("text.arpa", "--model", "base", "--out", "second").exception)
-    assert not (tmp_path / "second").exists()
+    assert "sideways" in run("text.arpa", "--model", "base", "--out", "second").stderr
+    assert list(Model.load("second").ngram.spoken.values()) == ["go"]

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.stats import norm
 
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_train.acoustics.btbn import Btbns
 from thinvoice_train.network import tilt

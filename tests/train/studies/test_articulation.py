@@ -1,16 +1,20 @@
 import numpy as np
 import pytest
+from scipy.stats.contingency import crosstab
 
+from tests.train.articulation.test_training import LABELS, probabilities
 from thinvoice_server.acoustics.evidence import FIRST_VALUE, VALUES
 from thinvoice_shared.errors import InputError
-from thinvoice_train.articulation.structures import MANNER, MANUAL, VOICING
+from thinvoice_train.articulation.structures import MANNER, MANUAL, PLACE, VOICING
 from thinvoice_train.articulation.transitions import estimate_dbn
 from thinvoice_train.phonetics import feature_values
 from thinvoice_train.studies.articulation import measures
 from thinvoice_train.studies.articulation.combinations import Combinations
+from thinvoice_train.studies.articulation.edges import by_information, conditional_entropy, mutual_information
 from thinvoice_train.studies.articulation.embedded import SLACK, realign
 from thinvoice_train.studies.articulation.material import Reference, Speech, read_phones
 from thinvoice_train.studies.articulation.phones import PhoneLoop
+from thinvoice_train.studies.articulation.systems import estimate_chain
 
 
 def labels_of(**lengths):
@@ -70,3 +74,29 @@ def test_timed_phones_as_people_save_them(tmp_path):
         path.write_text(f"\n{line}\n")
         with pytest.raises(InputError, match="line 2"):
             read_phones(path)
+
+
+def test_information_follows_its_definitions():
+    joint = crosstab(LABELS[:, MANNER], LABELS[:, PLACE]).count / len(LABELS)
+    seen, manner, place = joint > 0, joint.sum(axis=1, keepdims=True), joint.sum(axis=0)
+    information = joint[seen] @ np.log2((joint / manner / place)[seen])
+    assert mutual_information(LABELS, MANNER, PLACE) == pytest.approx(information)
+    doubt = -joint[seen] @ np.log2((joint / manner)[seen])
+    assert conditional_entropy(LABELS, PLACE, MANNER) == pytest.approx(doubt)
+
+
+def test_edges_are_ranked_and_directed():
+    edges = by_information(LABELS)
+    ranks = [round(mutual_information(LABELS, *edge), 9) for edge in edges]
+    assert len(edges) == 15
+    assert ranks == sorted(ranks, reverse=True)
+    for child, parent in edges:
+        either = (conditional_entropy(LABELS, *edge) for edge in ((child, parent), (parent, child)))
+        assert next(either) <= next(either) + 1e-9
+
+
+def test_a_chain_counts_one_feature():
+    last, now = LABELS[:-1, MANNER], LABELS[1:, MANNER]
+    assert probabilities(estimate_chain(LABELS, MANNER))[5, 2] == pytest.approx(
+        (now[last == 5] == 2).mean(), rel=0.05
+    )

@@ -49,7 +49,7 @@ def test_tied_models_split_all_three_states_where_one_differs():
     [
         (
             "btbn",
-            ["Full Gaussians", "BTBN(2), M = 3", "Basic front end, `direct`", "Wideband front end, split VQ"],
+            ["Full Gaussians", "BTBN(2), M = 3", "Basic, `direct`", "Wideband, split VQ"],
         ),
         ("tying", ["Monophones", "Untied triphones", "Tied models, by trees", "Tied states, data-driven"]),
         ("articulation", ["Gaussian, manual edges", "Network as evidence (served)", "no edge"]),

@@ -5,7 +5,7 @@ from thinvoice_train import checkpoints
 from thinvoice_train.studies.articulation.material import references, training_speech
 from thinvoice_train.studies.articulation.systems import Workshop
 from thinvoice_train.studies.articulation.tables import Trial
-from thinvoice_train.studies.laboratory import Findings, Laboratory, digest
+from thinvoice_train.studies.laboratory import Findings, Laboratory
 
 HOURS = 2
 
@@ -13,7 +13,8 @@ HOURS = 2
 def study(laboratory: Laboratory) -> Findings:
     model = Model.load()
     folder = (
-        laboratory.cache / f"articulation-{digest(model.id, laboratory.corpora.resolve(), laboratory.toy)}"
+        laboratory.cache
+        / f"articulation-{checkpoints.digest(model.id, laboratory.corpora.resolve(), laboratory.toy)}"
     )
     folder.mkdir(parents=True, exist_ok=True)
     speech = checkpoints.once(folder / "speech.step", lambda: training_speech(laboratory, model, HOURS))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from thinvoice_server.acoustics.dbn import Dbn
-from thinvoice_server.acoustics.emissions import Emissions
 from thinvoice_server.acoustics.evidence import VALUES, Product
+from thinvoice_train.acoustics.emissions import Emissions, all_costs
 from thinvoice_train.acoustics.mixtures import Family
 from thinvoice_train.articulation.observation import COMPONENTS, STEPS_PER_COMPONENT, grow_mixtures
 from thinvoice_train.articulation.transitions import joint_states
@@ -41,7 +41,3 @@ class Combinations:
         product = Product.plain(dbn.values)
         product.columns[self.owners] = VALUES + np.arange(len(self.owners))[:, None]
         return product
-
-
-def all_costs(mixtures: Emissions, observations: np.ndarray) -> np.ndarray:
-    return mixtures.costs(observations, np.arange(len(mixtures.first_component) - 1, dtype=np.int32))

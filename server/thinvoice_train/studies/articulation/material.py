@@ -1,7 +1,7 @@
 """The speech of the comparisons: forced alignments to train on, and timed phones to score against."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,15 +14,13 @@ from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import FRAMES_PER_SECOND, to_frames
 from thinvoice_train import phonetics
 from thinvoice_train.acoustics.dynamics import dynamics_network
-from thinvoice_train.acoustics.forward_backward import expect
-from thinvoice_train.acoustics.lessons import transcript_graph
+from thinvoice_train.acoustics.lessons import align_words
 from thinvoice_train.corpora import Utterance
 from thinvoice_train.corpora.lines import lines
 from thinvoice_train.extraction import Extraction
 from thinvoice_train.studies.laboratory import Heard, Laboratory, heard_in
 
 PHONES_FILE = "phones.ctm"
-_UNALIGNED = np.empty(0, np.int32)
 
 
 @dataclass(frozen=True)
@@ -97,19 +95,8 @@ def _coded(laboratory: Laboratory, corpus: str) -> Heard:
 
 
 def _hear(model: Model, utterance: Utterance, statics: np.ndarray) -> Speech:
-    observations = model.network(statics)
-    states = _align(model, utterance.words, observations) if utterance.words else _UNALIGNED
+    observations, states = model.network(statics), np.empty(0, np.int32)
+    if utterance.words:
+        with suppress(InputError):
+            states = align_words(model, utterance.words, observations)
     return Speech(utterance.speaker, dynamics_network(model.network.step)(statics), observations, states)
-
-
-def _align(model: Model, words: Sequence[str], observations: np.ndarray) -> np.ndarray:
-    hmms = model.hmms
-    try:
-        graph = transcript_graph(
-            words, {word: hmms.spell(word, model.pronouncer(word)) for word in words}, hmms
-        )
-    except InputError:  # a word that the model cannot say
-        return _UNALIGNED
-    expectation = expect(graph, hmms, model.emissions, observations, np.zeros((hmms.states, 3)))
-    states = expectation.occupation.likeliest_states() if expectation else _UNALIGNED
-    return states if len(states) == len(observations) else _UNALIGNED

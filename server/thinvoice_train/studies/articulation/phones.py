@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.acoustics.dbn import DEAREST, Dbn
-from thinvoice_server.acoustics.emissions import COST_PER_NAT
 from thinvoice_server.acoustics.hmm import SILENCE, HmmSet
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_train.articulation.transitions import to_costs

@@ -9,22 +9,28 @@ from typing import Literal, NamedTuple, TypeVar
 import numpy as np
 
 from thinvoice_server.acoustics.dbn import Dbn
-from thinvoice_server.acoustics.emissions import Emissions
 from thinvoice_server.acoustics.evidence import FIRST_VALUE, Product, value_costs
 from thinvoice_server.acoustics.quantiser import Quantiser
 from thinvoice_server.model import Model
 from thinvoice_train import checkpoints
 from thinvoice_train.acoustics.baum_welch import by_state
 from thinvoice_train.acoustics.btbn import Btbns
+from thinvoice_train.acoustics.emissions import Emissions, all_costs
 from thinvoice_train.acoustics.gaussians import Gaussians
 from thinvoice_train.acoustics.mixtures import Family
 from thinvoice_train.articulation import observation
 from thinvoice_train.articulation.structures import MANUAL, Edge
 from thinvoice_train.articulation.training import LEVELS, with_every_phone
-from thinvoice_train.articulation.transitions import SIZES, estimate_chain, estimate_dbn, joint_states
+from thinvoice_train.articulation.transitions import (
+    SIZES,
+    conditional_table,
+    estimate_dbn,
+    joint_states,
+    to_costs,
+)
 from thinvoice_train.network.targets import BOTTLENECK
-from thinvoice_train.phonetics import feature_values
-from thinvoice_train.studies.articulation.combinations import Combinations, all_costs
+from thinvoice_train.phonetics import values_of_state
+from thinvoice_train.studies.articulation.combinations import Combinations
 from thinvoice_train.studies.articulation.embedded import realign
 from thinvoice_train.studies.articulation.material import Speech
 from thinvoice_train.studies.articulation.phones import PhoneLoop, phone_states
@@ -143,7 +149,7 @@ class Workshop:
 
     @cached_property
     def values_of_state(self) -> np.ndarray:
-        return feature_values(self.model.hmms.units)[self.model.hmms.owners[:, 0]].astype(np.uint8)
+        return values_of_state(self.model.hmms).astype(np.uint8)
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -203,6 +209,15 @@ class Workshop:
 
     def _once(self, name: str, compute: Callable[[], Outcome]) -> Outcome:
         return checkpoints.once(self.folder / f"{name}.step", compute)
+
+
+def estimate_chain(labels: np.ndarray, feature: int) -> Dbn:
+    """One feature on its own, which is an HMM. The other features' values are left at zero."""
+    size = SIZES[feature]
+    values = np.zeros((size, len(SIZES)), np.uint8)
+    values[:, feature] = range(size)
+    table = conditional_table(labels[:, feature], size, np.zeros(len(labels), int), 1)
+    return Dbn(np.zeros((len(SIZES), len(SIZES)), bool), values, to_costs(table[:, 0]))
 
 
 def _observer(mixtures: Emissions) -> Callable[[Speech], np.ndarray]:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_shared.frames import Frames
 from thinvoice_train import checkpoints
-from thinvoice_train.articulation import structures
 from thinvoice_train.articulation.structures import MANUAL, Edge
 from thinvoice_train.evaluation.scoring import Rate
 from thinvoice_train.studies.articulation import measures
+from thinvoice_train.studies.articulation.edges import by_information, directed
 from thinvoice_train.studies.articulation.material import Reference
 from thinvoice_train.studies.articulation.measures import Accuracy
 from thinvoice_train.studies.articulation.systems import Joint, System, Workshop
@@ -48,8 +48,8 @@ class Trial:
     @cached_property
     def orders(self) -> dict[str, Sequence[Edge]]:
         """As many edges of each as the paper adds."""
-        ranked = structures.by_information(self.workshop.labels)[: len(MANUAL)]
-        by_accuracy = structures.directed(ranked, self.independent.features.tolist())
+        ranked = by_information(self.workshop.labels)[: len(MANUAL)]
+        by_accuracy = directed(ranked, self.independent.features.tolist())
         return {"By information": ranked, "Directed by accuracy": by_accuracy, "Manual": MANUAL}
 
     def frame_table(self) -> str:

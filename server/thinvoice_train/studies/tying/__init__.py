@@ -17,16 +17,25 @@ from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.frames import FRAMES_PER_SECOND
 from thinvoice_train.acoustics import trees
 from thinvoice_train.acoustics.dynamics import dynamics_network
-from thinvoice_train.corpora import Utterance
-from thinvoice_train.evaluation import Decoded, Rate, score
-from thinvoice_train.evaluation.scoring import bootstrap, word_edits
-from thinvoice_train.extraction import Extraction, Shard
+from thinvoice_train.checkpoints import digest
+from thinvoice_train.corpora import Utterance, ignore
+from thinvoice_train.evaluation import Decoded, Rate
+from thinvoice_train.extraction import Extraction
 from thinvoice_train.network.targets import STEP
 from thinvoice_train.recipes import triphones
-from thinvoice_train.recipes.language import prepare_language
+from thinvoice_train.recipes.language import prepare_language, sayable
 from thinvoice_train.recipes.recipe import Recipe
-from thinvoice_train.recipes.training import SEARCH, assemble, sayable
-from thinvoice_train.studies.laboratory import Findings, Laboratory, digest, heard_in, recognise, table
+from thinvoice_train.recipes.training import SEARCH, assemble
+from thinvoice_train.shards import Shard
+from thinvoice_train.studies.laboratory import (
+    Findings,
+    Laboratory,
+    heard_in,
+    more_errors,
+    recognise,
+    table,
+    word_errors,
+)
 from thinvoice_train.studies.tying import ties
 
 HOURS = 5
@@ -51,7 +60,7 @@ def study(laboratory: Laboratory) -> Findings:
         corpus, tested, recipe = corpus[:60], tested[:3], replace(recipe, texts=())
     with TemporaryDirectory() as scratch:
         pronouncer, ngram = prepare_language(recipe, corpus, Path(scratch))
-    shards = laboratory.features(sayable(corpus, pronouncer, lambda problem: None), Extraction("standard"))
+    shards = laboratory.features(sayable(corpus, pronouncer, ignore), Extraction("standard"))
     count = min(len(shards), round(len(shards) * HOURS / _hours(shards)))
     shards = [shards[index * len(shards) // count] for index in range(count)]
     testing = laboratory.features(tested, Extraction("standard"))
@@ -83,17 +92,17 @@ def study(laboratory: Laboratory) -> Findings:
     }
     key = digest([shard.path.name for shard in testing])
     systems = {name: run.once(f"{name} on {key}", partial(system, name, tie)) for name, tie in kinds.items()}
-    rates = {name: score(each.decoded).word_errors for name, each in systems.items()}
+    rates = {name: word_errors(each.decoded) for name, each in systems.items()}
     rows = [
         [name, f"{each.states:,}", f"{each.components:,}", f"{each.parameters / 1e6:.1f}", rates[name],
-         "–" if name == TREES else _difference(each.decoded, systems[TREES].decoded)]
+         "–" if name == TREES else more_errors(each.decoded, systems[TREES].decoded)]
         for name, each in systems.items()
     ]  # fmt: skip
     head = ["System", "States", "Components", "Parameters, millions", "Word errors, %", "More than trees"]
     tables = table(f"Trained on {_hours(shards):.1f} hours:", head, rows) + _unseen(
         roots, hmms, pronouncer, tested
     )
-    return Findings(tables, _figure({name: rate for name, rate in rates.items() if rate}))
+    return Findings(tables, _figure(rates))
 
 
 def _hours(shards: Sequence[Shard]) -> float:
@@ -105,17 +114,6 @@ def _parameters(mixtures: BtbnMixtures) -> int:
     m, variables = mixtures.quantiser.levels, mixtures.quantiser.dimensions
     in_tables = (m - 1) * m ** (mixtures.parents < variables).sum(axis=2)
     return int(in_tables.sum() + len(mixtures.weights) - len(mixtures.first_component) + 1)
-
-
-def _difference(these: Sequence[Decoded], those: Sequence[Decoded]) -> Rate | None:
-    """In points. Both systems hear the same drawn speakers, so this interval is narrower than each one's own."""
-    errors = [
-        [len(word_edits(each.utterance.words or (), each.words)) for each in own] for own in (these, those)
-    ]
-    lengths = [len(each.utterance.words or ()) for each in these]
-    return bootstrap(
-        np.subtract(errors[0], errors[1]).tolist(), lengths, [each.utterance.speaker for each in these]
-    )
 
 
 def _unseen(

@@ -1,14 +1,8 @@
-"""What a search needs from any kind of emission distribution.
-
-A *cost* is minus a log probability, counted in whole sixteenths of a nat. Integer sums do not depend on
-their order, so a result does not depend on the batch, the replica or the vector path.
-"""
+"""What training needs from mixtures of any kind, Gaussian or BTBN."""
 
 from typing import Protocol
 
 import numpy as np
-
-COST_PER_NAT = 16
 
 
 class Emissions(Protocol):
@@ -20,3 +14,7 @@ class Emissions(Protocol):
 
     def costs(self, observations: np.ndarray, states: np.ndarray) -> np.ndarray:
         """int16 (frames, len(states)) for int16 observations (frames, dimensions) and int32 states."""
+
+
+def all_costs(mixtures: Emissions, observations: np.ndarray) -> np.ndarray:
+    return mixtures.costs(observations, np.arange(len(mixtures.first_component) - 1, dtype=np.int32))
