@@ -1,15 +1,15 @@
 """From audio to packets, with no connection."""
 
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from thinvoice.audio import PcmDecoder, Resampler
 from thinvoice.frontend import FRONT_ENDS, Features
-from thinvoice.frontend.features import Flags
-from thinvoice.suppression import LEAD_IN, LEAST_LEAD_IN, CountSchedule, SpeechDetector
-from thinvoice_shared.codec import BLOCK_FRAMES, PACKET_FRAMES, STATICS, Profile, named_profile
+from thinvoice.packer import Packer
+from thinvoice.suppression import SpeechDetector
+from thinvoice_shared.codec import Profile, named_profile
 from thinvoice_shared.codec.profile import Floats
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.frames import Frames, Seconds
@@ -19,14 +19,12 @@ from thinvoice_shared.request import Timeouts
 FULL_SCALE = 32768
 LOUDEST_FLOAT = 16.0  # headroom for overshoot; beyond it the samples are surely on another scale
 LEAST_BATCH: Seconds = 0.05  # a call to the front end costs more than this much audio does
-TOO_SHORT_TO_JUDGE: Frames = 60  # such a stream may be one vowel, with no background to tell it from
 
 
 class Encoder:
     """Turns mono audio into packets that cover it without gaps. How it is chunked changes nothing.
 
-    >>> encoder = Encoder(16000)
-    >>> encoder.feed(bytes(32000)) + encoder.finish()
+    >>> list(Encoder(16000).encode([bytes(32000)]))
     [Packet(frame_offset=0, frames=100, payload=b'')]
     """
 
@@ -43,7 +41,7 @@ class Encoder:
         self._front_end = FRONT_ENDS[self.profile.front_end]()
         self._resampler = Resampler(sample_rate, self._front_end.sample_rate)
         self._detector = SpeechDetector() if suppress_silence else None
-        self._packer = _Packer(self.profile, CountSchedule(timeouts))
+        self._packer = Packer(self.profile, timeouts)
         self._batch: list[Floats] = []
         self._batched = 0
         self._finished = False
@@ -75,6 +73,12 @@ class Encoder:
         features = [self._front_end.feed(rest * FULL_SCALE)] if len(rest) else []
         return self._pack(Features.join([*features, self._front_end.finish()])) + self._packer.finish()
 
+    def encode(self, chunks: Iterable[ArrayLike | bytes]) -> Iterator[Packet]:
+        """Feed all the chunks and finish, giving packets as they are made."""
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.finish()
+
     def _resample_batch(self) -> Floats:
         samples = np.concatenate([np.empty(0, np.float32), *self._batch])
         self._batch, self._batched = [], 0
@@ -104,84 +108,3 @@ def _as_floats(samples: ArrayLike) -> Floats:
             f"float samples must lie from -1 to 1, but one is {peak:.0f}; divide by {FULL_SCALE}"
         )
     return array.astype(np.float32)
-
-
-class _Packer:
-    """Cuts runs into packets, and silence into counts.
-
-    Each message costs as much as a packet's payload, so packets that can share one do. A pause ends its run
-    only when the first count is due, and the count before a run waits for the run's first packet.
-    """
-
-    def __init__(self, profile: Profile, schedule: CountSchedule) -> None:
-        self.position: Frames = 0
-        self._profile = profile
-        self._schedule = schedule
-        self._statics = np.empty((0, STATICS))
-        self._first: Frames = 0  # the frame that _statics begins with
-        self._waiting = np.empty(0, bool)  # the flags from _now on, until the profile has its margin
-        self._now: Frames = 0
-        self._run_start: Frames | None = None
-        self._speech_end: Frames = 0
-
-    def feed(self, statics: Floats, speech: Flags) -> list[Packet]:
-        self._statics = np.concatenate([self._statics, statics])
-        self._waiting = np.concatenate([self._waiting, speech])
-        return self._advance(len(self._waiting) - self._profile.margin)
-
-    def finish(self) -> list[Packet]:
-        packets = self._advance(len(self._waiting))
-        if not self._speech_end and self._now <= TOO_SHORT_TO_JUDGE and not self.position:
-            self._run_start = 0
-            packets += self._speech(0)
-        return packets + self._end_run(self._now) + self._count_to(self._now)
-
-    def _advance(self, frames: Frames) -> list[Packet]:
-        if frames <= 0:
-            return []
-        speech, self._waiting = self._waiting[:frames], self._waiting[frames:]
-        packets = []
-        for start, stop in pairwise([0, *(np.flatnonzero(speech[1:] != speech[:-1]) + 1).tolist(), frames]):
-            packets += self._speech(stop - start) if speech[start] else self._silence(stop - start)
-        keep = max(self._now - 2 * PACKET_FRAMES, self._first)  # an open packet, a pause and a margin
-        self._statics, self._first = self._statics[keep - self._first :], keep
-        return packets
-
-    def _speech(self, frames: Frames) -> list[Packet]:
-        if self._run_start is None:
-            self._run_start = max(self._now - LEAD_IN, self.position)
-        self._speech_end = self._now = self._now + frames
-        packets = []
-        while (start := max(self.position, self._run_start)) + PACKET_FRAMES <= self._now:
-            packets += self._code(start, start + PACKET_FRAMES)
-        return packets
-
-    def _silence(self, frames: Frames) -> list[Packet]:
-        if self._run_start is not None and self._speech_end == self._now:
-            self._schedule.pause(self._run_start, self._now)
-        self._now += frames
-        packets = []
-        while (
-            due := self._schedule.next_after(max(self.position, self._speech_end))
-        ) + LEAST_LEAD_IN <= self._now:
-            packets += self._end_run(due) + self._count_to(due)
-        return packets
-
-    def _end_run(self, limit: Frames) -> list[Packet]:
-        if self._run_start is None:
-            return []
-        start, self._run_start = max(self.position, self._run_start), None
-        # A block costs the same however much of it is used, so the hang-over fills it.
-        end = min(self._speech_end + (start - self._speech_end) % BLOCK_FRAMES, limit)
-        return self._code(start, end) if start < end else []
-
-    def _code(self, start: Frames, end: Frames) -> list[Packet]:
-        rows = np.arange(start - self._profile.margin, end + self._profile.margin) - self._first
-        payload = self._profile.encode(self._statics.take(rows, axis=0, mode="clip"))
-        packets = [*self._count_to(start), Packet(start, end - start, payload)]
-        self.position = end
-        return packets
-
-    def _count_to(self, end: Frames) -> list[Packet]:
-        start, self.position = self.position, end
-        return [Packet(start, end - start)] if start < end else []

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from thinvoice.frontend import cepstrum
-from thinvoice.frontend.features import STATICS, Features, Floats
+from thinvoice.frontend.features import Features, Floats
 from thinvoice.frontend.framing import Delay
+from thinvoice_shared.codec import STATICS
 from thinvoice_shared.frames import Frames
 
 STEP: Frames = 4

@@ -135,6 +135,8 @@ async def _next_event(reader: asyncio.StreamReader) -> Event | None:
     with _well_formed():
         async with asyncio.timeout(LONGEST_IDLE):
             event = await async_read_event(reader)
+        if event is None and not reader.at_eof():  # the library takes what it cannot parse for the end
+            raise ValueError("its header or data is not JSON, or is too long")
         return event and Event(event.type, dict(event.data or {}), event.payload)
 
 

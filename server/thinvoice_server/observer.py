@@ -66,11 +66,8 @@ class Observer:
                 continue
             if packet.payload:
                 if self._run is None:
-                    self._run, self._run_start, self._next_step = (
-                        NetworkRun(self._network),
-                        self.position,
-                        self.position,
-                    )
+                    self._run = NetworkRun(self._network)
+                    self._run_start = self._next_step = self.position
                 statics.append(decoded[self.position - packet.frame_offset :])
             else:
                 stretches += self._observe(statics, last=True)

@@ -6,7 +6,6 @@ stream then searches its own rows. Results do not depend on how packets fall int
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 
@@ -14,20 +13,20 @@ from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import Model
 from thinvoice_server.observer import Observer, Stretch
 from thinvoice_server.resume_token import ResumeToken
-from thinvoice_server.search.compiler import NEVER, Language, compile_language, compile_words
-from thinvoice_server.search.confidence import Hypothesis
+from thinvoice_server.search.alternatives import EVEN_ODDS, alternatives_of
+from thinvoice_server.search.compiler import Language, compile_language, compile_words
 from thinvoice_server.search.decoder import Decoder, decode
+from thinvoice_server.search.decoding_graph import NEVER
 from thinvoice_shared import jit
 from thinvoice_shared.codec import PACKET_FRAMES, STATICS
 from thinvoice_shared.errors import InputError, LimitError, ModelError, ThinvoiceError
 from thinvoice_shared.frames import Frames, Seconds, to_frames
 from thinvoice_shared.packet import Packet
 from thinvoice_shared.request import Request
-from thinvoice_shared.results import Alternative, Ending, Result, Tag, Word
+from thinvoice_shared.results import Alternative, Ending, Result, Word
 
 MOST_ALTERNATIVES = 30
 LONGEST_TIMEOUT: Seconds = 600
-_EVEN_ODDS = 0.5
 _BATCH_STEPS = 192
 """Enough to share the cost of reading the tables, while the batch's costs still fit in the cache."""
 
@@ -60,8 +59,9 @@ class Stream:
     def ready(self) -> bool:
         return not self.finished and (self._observer.waiting or self._observer.closed)
 
-    def push(self, packet: Packet) -> None:
-        self._observer.push(packet)
+    def push(self, *packets: Packet) -> None:
+        for packet in packets:
+            self._observer.push(packet)
 
     def close(self) -> None:
         self._observer.closed = True
@@ -130,7 +130,7 @@ class Stream:
         """In loud noise a short command may stay just behind the path that heard nothing. Its confidence decides."""
         if self._language.is_dictation or self._decoder.now == self._decoder.origin:
             return False
-        return any(each.confidence >= _EVEN_ODDS for each in self._alternatives())
+        return any(each.confidence >= EVEN_ODDS for each in self._alternatives())
 
     def _finish(self, ending: Ending, replay_from: Frames, end: Frames) -> Result:
         start, tracker = self._token.search_from, self._decoder.tracker
@@ -142,44 +142,9 @@ class Stream:
         return Result(start, end, alternatives, ending, tracks, self._token.pack())
 
     def _alternatives(self) -> tuple[Alternative, ...]:
-        hypotheses = self._decoder.hypotheses()
-        best = next(hypotheses, None)
-        if best is None or not best.words:
-            return ()
-        alternatives = [self._alternative(best)]
-        if alternatives[0].confidence < self._threshold(best):
-            return ()
-        for other in islice(
-            (each for each in hypotheses if each.words), max(0, self._request.max_alternatives - 1)
-        ):
-            alternative, most = self._alternative(other), alternatives[-1].confidence
-            # At most one sentence of a grammar is right. Dictation's confidence is a mean over words.
-            if not self._language.is_dictation:
-                most = min(most, 1 - sum(each.confidence for each in alternatives))
-            alternatives.append(replace(alternative, confidence=max(0.0, min(alternative.confidence, most))))
-        return tuple(alternatives)
-
-    def _threshold(self, best: Hypothesis) -> float:
-        if self._request.min_confidence is not None:
-            return self._request.min_confidence
-        if not self._language.is_dictation:
-            return self.model.calibration.judge(best).threshold
-        return _EVEN_ODDS if len(best.words) == 1 else 0  # a knock makes a lone word of dictation
-
-    def _alternative(self, hypothesis: Hypothesis) -> Alternative:
-        calibration, grammar = self.model.calibration, self._language.grammar
-        words = tuple(
-            Word(each.start, each.end, each.word, calibration.of_word(each)) for each in hypothesis.words
+        return alternatives_of(
+            self._decoder.hypotheses(), self.model.calibration, self._language, self._request
         )
-        if self._language.is_dictation:
-            return Alternative(words, sum(word.confidence for word in words) / len(words))
-        said = [word.word for word in words]
-        tags = tuple(
-            Tag(words[first].start_frame, words[stop - 1].end_frame, name, " ".join(said[first:stop]))
-            for name, first, stop in (grammar.tags(said) if grammar else ())
-            if first < stop
-        )
-        return Alternative(words, calibration.of_sentence(hypothesis), tags)
 
     def _changed_partial(self) -> list[Result]:
         heard = self._decoder.best_so_far().words
@@ -216,19 +181,23 @@ def advance(streams: Sequence[Stream], budget: Frames = 512) -> list[list[Result
     return outcomes
 
 
+def drain(streams: Sequence[Stream]) -> list[list[Result]]:
+    """The finals of all that each stream has been given so far. The first error is raised."""
+    finals: dict[Stream, list[Result]] = {stream: [] for stream in streams}
+    while ready := [stream for stream in streams if stream.ready]:
+        for stream, outcome in zip(ready, advance(ready), strict=True):
+            if isinstance(outcome, ThinvoiceError):
+                raise outcome
+            finals[stream] += [result for result in outcome if result.is_final]
+    return list(finals.values())
+
+
 def recognise(model: Model, language: Language, request: Request, packets: Iterable[Packet]) -> list[Result]:
     """The finals of one whole stream, decoded alone."""
     stream = Stream(model, language, request)
-    for packet in packets:
-        stream.push(packet)
+    stream.push(*packets)
     stream.close()
-    finals = []
-    while stream.ready:
-        (outcome,) = advance([stream])
-        if isinstance(outcome, ThinvoiceError):
-            raise outcome
-        finals += [result for result in outcome if result.is_final]
-    return finals
+    return drain([stream])[0]
 
 
 def warm_up(model: Model, *, dictation: bool = True) -> None:

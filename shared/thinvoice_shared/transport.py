@@ -38,6 +38,7 @@ SERVER_KEEPALIVE = Keepalive(period=30.0)
 def _common_options(keepalive: Keepalive) -> ChannelOptions:
     return [
         ("grpc.http2.bdp_probe", 0),  # its pings cost more than the features
+        ("grpc.enable_channelz", 0),
         ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
         ("grpc.keepalive_time_ms", round(keepalive.period * 1000)),
         ("grpc.keepalive_timeout_ms", round(keepalive.timeout * 1000)),
@@ -49,10 +50,7 @@ def _common_options(keepalive: Keepalive) -> ChannelOptions:
 def client_options(keepalive: Keepalive = CLIENT_KEEPALIVE) -> ChannelOptions:
     return [
         *_common_options(keepalive),
-        (
-            "grpc.use_local_subchannel_pool",
-            1,
-        ),  # a connection for each channel, so streams spread over workers
+        ("grpc.use_local_subchannel_pool", 1),  # a connection for each channel, to spread over workers
         ("grpc.enable_retries", 0),  # the client replays from the last final itself
     ]
 

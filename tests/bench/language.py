@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from tests.sentence_costs import word_costs
 from thinvoice_server.language.arpa import write_arpa
 from thinvoice_server.language.grammar import parse
 from thinvoice_server.language.lexicon import Lexicon
@@ -99,7 +100,10 @@ def dictation(corpora, scratch):
     for name, known in ("the text", seen), ("the model", model.ids):
         print(f"read-dev words outside {name}: {np.mean([word not in known for word in spoken]):.2%}")
     costs = [
-        c for s in dev for c, word in zip(model.costs(s), [*s, "</s>"], strict=True) if word in books.ids
+        c
+        for s in dev
+        for c, word in zip(word_costs(model, s), [*s, "</s>"], strict=True)
+        if word in books.ids
     ]
     print(f"read-dev perplexity over the words that the books have or inflect: {np.exp(np.mean(costs)):.0f}")
 

@@ -113,7 +113,11 @@ def test_bad_audio_gets_an_error_and_then_the_end(port, messages, cause):
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [(b"[1]\n", "malformed"), (b'{"type": "audio-chunk", "payload_length": 5000000}\n', "smaller")],
+    [
+        (b"[1]\n", "malformed"),
+        (b"GET / HTTP/1.1\n", "not JSON"),
+        (b'{"type": "audio-chunk", "payload_length": 5000000}\n', "smaller"),
+    ],
 )
 def test_a_bad_header_is_refused_at_once(port, line, cause):
     async def send():

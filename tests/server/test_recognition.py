@@ -90,6 +90,20 @@ def test_half_a_command_is_a_no_match_and_ends_as_incomplete(finals):
     assert (result.matched, result.ending) == (False, Ending.INCOMPLETE)
 
 
+def test_a_confident_command_just_behind_silence_is_returned(finals, monkeypatch):
+    stop = speech("commands")[71_000:87_000]
+    takes = [stop + np.random.default_rng(seed).normal(0, 0.24, len(stop)) for seed in range(60)]
+
+    def heard():
+        return [finals(grammar("commands"), take, suppress_silence=False) for take in takes]
+
+    usual = heard()
+    monkeypatch.setattr(Stream, "_matches_faintly", lambda self: False)
+    rescued = [results[0] for results, without in zip(usual, heard(), strict=True) if results != without]
+    assert "stop" in [result.text for result in rescued]
+    assert all(result.alternatives[0].confidence >= 0.5 for result in rescued)
+
+
 def test_words_as_people_write_them(finals):
     phrases = Grammar(
         "Go Zork 3\nTurn on the Kitchen light\nPM2.5 in the café", "phrases", {"Zork": ["L EH F T"]}

@@ -1,7 +1,6 @@
 """Taking the inputs of `thinvoice transcribe` through a client, one after another."""
 
 import contextlib
-import signal
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ import numpy as np
 from thinvoice import packet_file
 from thinvoice.audio import AudioSource, Microphone, RawFormat, open_audio
 from thinvoice.cli.exits import report
+from thinvoice.cli.interrupts import first_interrupt
 from thinvoice.cli.printers import Printer
 from thinvoice.client import Client
 from thinvoice.stream import Stream
@@ -70,7 +70,7 @@ class Batch:
             self.request, sample_rate=rate, suppress_silence=self.suppress_silence
         ) as stream:
             live = live or self.realtime
-            with _interrupt_finishes(stream) if live else contextlib.nullcontext():
+            with first_interrupt(stream.finish) if live else contextlib.nullcontext():
                 self._run(stream, _paced_audio(audio) if self.realtime else audio, printer, wait=not live)
 
     def _stored(self, stored: packet_file.Stored, printer: Printer) -> None:
@@ -110,22 +110,6 @@ class Batch:
     def _fail(self, problem: Exception | str) -> None:
         self.failed = True
         report(problem)
-
-
-@contextlib.contextmanager
-def _interrupt_finishes(stream: Stream) -> Iterator[None]:
-    """The first Ctrl-C ends the audio, so that the last utterance is still answered. A second one aborts."""
-
-    def finish(*_: object) -> None:
-        signal.signal(signal.SIGINT, previous)
-        stream.finish()
-
-    previous = signal.getsignal(signal.SIGINT)
-    signal.signal(signal.SIGINT, finish)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
 
 
 def _sleep_until(moment: float) -> None:

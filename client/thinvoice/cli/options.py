@@ -6,13 +6,16 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from thinvoice.link.security import Security
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.request import Grammar, Timeouts
+
+if TYPE_CHECKING:
+    from thinvoice.audio import RawFormat
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -75,6 +78,38 @@ def read_pronunciations(path: Path) -> dict[str, list[str]]:
         word = re.sub(r"\(\d+\)$", "", fields[0]).lower()
         pronunciations.setdefault(word, []).append(" ".join(fields[1:]))
     return pronunciations
+
+
+class Inputs(NamedTuple):
+    files: tuple[str, ...]
+    mic: bool
+    device: str | None
+    raw: str | None
+
+    def raw_format(self) -> "RawFormat | None":
+        from thinvoice.audio import RawFormat  # which brings in NumPy
+
+        return RawFormat.parse(self.raw) if self.raw else None
+
+
+@gathered(
+    "inputs",
+    click.argument("files", nargs=-1, metavar="[FILE]..."),
+    click.option("--mic", is_flag=True, help="Listen to the microphone until Ctrl-C."),
+    click.option("--device", metavar="NAME", help="Which microphone, by number or part of its name."),
+    click.option(
+        "--raw", metavar="ENCODING:RATE[:CHANNELS]", help="The input has no header, e.g. s16le:16000."
+    ),
+)
+def input_options(files: tuple[str, ...], mic: bool, device: str | None, raw: str | None) -> Inputs:
+    if bool(files) == mic:
+        raise click.UsageError("give files, or - for standard input, or --mic")
+    return Inputs(files, mic, device, raw)
+
+
+confidence_option = click.option(
+    "--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="A no-match below this."
+)
 
 
 @gathered(

@@ -14,7 +14,7 @@ class Equaliser:
         self._bias = np.zeros_like(reference)
 
     def feed(self, cepstra: Floats, steps: Floats) -> Floats:
-        """Equalise (frames, 12) cepstra, learning from each frame by its step."""
+        """Equalise (frames, 12) cepstra, learning from each frame whose step is above zero."""
         return cepstra - _track_bias(cepstra - self._reference, steps, self._bias)
 
 

@@ -7,10 +7,10 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from thinvoice_shared.codec import STATICS
+
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
-
-STATICS = 13
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Hangover:
         if len(early := np.flatnonzero(four_ahead[: max(0, EARLY - self._frame)])):
             long[early[0] + 1 :], self._heard_early = self._long_after_early_speech, True
         clock = np.cumsum(~three_ahead)  # a hangover runs down only while no run lies ahead
-        ends = np.where(three_ahead, clock + np.where(four_ahead, long, SHORT), self._left)
+        ends = np.where(three_ahead, clock + np.where(four_ahead, long, SHORT), 0)
         left = np.maximum.accumulate(np.maximum(ends, self._left)) - clock
         self._frame, self._left = self._frame + len(left), int(left[-1])
         return left > 0

@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from types import ModuleType
 
 import grpc
 
@@ -30,9 +31,7 @@ class Dialer:
         self._credentials = grpc.ssl_channel_credentials(*security.pems()) if tls else None
         self._options = transport.client_options(policy.keepalive or transport.CLIENT_KEEPALIVE)
         if is_loopback(address):
-            self._options.append(
-                ("grpc.enable_http_proxy", 0)
-            )  # else a token could leave the machine in clear
+            self._options.append(("grpc.enable_http_proxy", 0))  # or a token could leave in clear
         self._lock = threading.Lock()
         self._spare: grpc.Channel | None = None
         self._spare_since = 0.0
@@ -42,10 +41,14 @@ class Dialer:
             if time.monotonic() - self._spare_since < _REUSE_WITHIN:
                 return spare
             spare.close()
+        return self.connect()
+
+    def connect(self, api: ModuleType = grpc) -> grpc.Channel:
+        """A new connection, by `grpc` or by `grpc.aio`."""
         target = f"dns:///{self.address}"
         if self._credentials:
-            return grpc.secure_channel(target, self._credentials, self._options)
-        return grpc.insecure_channel(target, self._options)
+            return api.secure_channel(target, self._credentials, self._options)
+        return api.insecure_channel(target, self._options)
 
     def give_back(self, channel: grpc.Channel | None) -> None:
         """Keep a connection whose call went well for the next one."""

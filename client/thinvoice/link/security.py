@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from thinvoice_shared.address import split_address
 from thinvoice_shared.errors import InputError
 
 
@@ -65,10 +66,9 @@ def _contents(path: str | Path | None) -> bytes | None:
 
 def is_loopback(address: str) -> bool:
     """Raises InputError unless the address is HOST:PORT."""
-    match = re.fullmatch(r"(?:([\w.-]+)|\[([\w:.%]+)\]):(\d{1,5})", address, re.ASCII)
-    if not match or not 0 < int(match[3]) < 65536:
-        raise InputError(f"a server's address is HOST:PORT or [IPV6]:PORT, not {address!r}")
-    host = match[1] or match[2]
+    host, port = split_address(address)
+    if not port:
+        raise InputError(f"{address!r} has no port to connect to: write HOST:PORT, as the server printed it")
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

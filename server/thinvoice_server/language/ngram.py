@@ -4,7 +4,7 @@ A state is a history. State 0 is the empty one, state 1 + w is the word w alone,
 shortest first. A longer history is a state only if it predicts something that its suffix would not.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,7 +13,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from thinvoice_server.language.arpa import BEGIN, END, UNKNOWN, Order, read_arpa
+from thinvoice_server.language.arpa import BEGIN, END, Order, read_arpa
 from thinvoice_server.language.storage import load_vectors, pack_lines, save_vectors, unpack_lines
 from thinvoice_server.language.text import is_marker
 from thinvoice_server.language.word_graph import WordGraph
@@ -88,15 +88,6 @@ class NGram:
     def ids(self) -> dict[str, int]:
         """Where a model tells "May" from "may", `words` has "may" twice, and this gives the likelier."""
         return {self.words[i]: i for i in np.argsort(-self.unigram_costs).tolist()}
-
-    def costs(self, sentence: Iterable[str]) -> list[float]:
-        """-ln P of each word and of the sentence's end. A word that the model lacks counts as <unk>."""
-        state, costs = self.start, []
-        for word in [*sentence, END]:
-            index = self.ids.get(word, self.ids.get(UNKNOWN))
-            cost, state = (np.inf, 0) if index is None else advance(self.tables, state, index)
-            costs.append(float(cost))
-        return costs
 
     @classmethod
     def read_arpa(cls, path: str | Path) -> Self:

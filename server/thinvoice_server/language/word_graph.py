@@ -11,12 +11,7 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class WordGraph:
-    """Every arc says a word, every state lies on a path from state 0 to a final one, and costs are nats.
-
-    >>> graph = WordGraph.sequence(["go", "left"])
-    >>> graph.sentence_cost(["go", "left"]), graph.sentence_cost(["go"])
-    (0.0, inf)
-    """
+    """Every arc says a word, every state lies on a path from state 0 to a final one, and costs are nats."""
 
     words: tuple[str, ...]
     source: NDArray[np.int32]
@@ -55,15 +50,3 @@ class WordGraph:
     @property
     def is_deterministic(self) -> bool:
         return len(np.unique(self.source.astype(np.int64) * len(self.words) + self.word)) == len(self.word)
-
-    def sentence_cost(self, sentence: Iterable[str]) -> float:
-        """The cost of the best path that says the sentence; infinite if there is none."""
-        ids = {word: i for i, word in enumerate(self.words)}
-        best = np.full(len(self.final), inf)
-        best[0] = 0
-        for word in sentence:
-            arcs = self.word == ids.get(word, -1)
-            reached = best[self.source[arcs]] + self.cost[arcs]
-            best.fill(inf)
-            np.minimum.at(best, self.target[arcs], reached)
-        return float((best + self.final).min())

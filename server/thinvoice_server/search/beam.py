@@ -15,7 +15,7 @@ from numba import njit
 
 from thinvoice_server.language import ngram as ngrams
 from thinvoice_server.search import lattice
-from thinvoice_server.search.compiler import (
+from thinvoice_server.search.decoding_graph import (
     COST,
     FINAL_COST,
     FIRST_ARC,

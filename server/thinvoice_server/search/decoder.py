@@ -15,8 +15,9 @@ import numpy as np
 from thinvoice_server.acoustics.costs import COST_PER_NAT
 from thinvoice_server.model import Model
 from thinvoice_server.search import beam, lattice
-from thinvoice_server.search.compiler import NEVER, Language
+from thinvoice_server.search.compiler import Language
 from thinvoice_server.search.confidence import HeardWord, Hypothesis
+from thinvoice_server.search.decoding_graph import NEVER
 from thinvoice_server.search.lattice import NONE
 from thinvoice_server.search.unit_graph import PAUSE
 from thinvoice_server.tensors import frozen

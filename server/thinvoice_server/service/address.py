@@ -5,6 +5,7 @@ import os
 import socket
 from dataclasses import dataclass
 
+from thinvoice_shared.address import join_address, split_address
 from thinvoice_shared.errors import InputError
 
 
@@ -17,15 +18,13 @@ class Address:
 
     @classmethod
     def resolve(cls, text: str) -> "Address":
-        host, _, port = text.rpartition(":")
-        if not host or not port.isdecimal() or int(port) > 65535:
-            raise InputError(f"{text!r} is not an address: write HOST:PORT, as in 127.0.0.1:50051")
+        host, port = split_address(text)
         try:
-            found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
         except (OSError, UnicodeError) as error:
             raise InputError(f"cannot resolve {host!r}: {error}") from error
         ipv4_first = min(found, key=lambda entry: entry[0])
-        return cls(str(ipv4_first[4][0]), int(port))
+        return cls(str(ipv4_first[4][0]), port)
 
     @classmethod
     def of(cls, bound: socket.socket) -> "Address":
@@ -40,7 +39,7 @@ class Address:
         return ipaddress.ip_address(self.host).is_loopback
 
     def __str__(self) -> str:
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return join_address(self.host, self.port)
 
     def listen(self) -> socket.socket:
         """A listening socket that shares its port with nobody."""
@@ -58,9 +57,7 @@ class Address:
             bound = Address.of(probe)
         claim = socket.socket(self.family)
         claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        claim.setsockopt(
-            socket.SOL_SOCKET, socket.SO_REUSEADDR, 1
-        )  # past the last owner's closed connections
+        claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # past the last owner's connections
         try:
             claim.bind((bound.host, bound.port))
         except OSError as error:

@@ -38,8 +38,7 @@ class Job:
         self._caught_up = asyncio.Event()
 
     async def push(self, packets: Sequence[Packet]) -> None:
-        for packet in packets:
-            self.stream.push(packet)
+        self.stream.push(*packets)
         self._queued_packets += len(packets)
         self._go_on()
         if self._queued_packets >= READ_AHEAD:

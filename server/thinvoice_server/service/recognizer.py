@@ -14,7 +14,7 @@ from grpc.aio import ServicerContext
 
 from thinvoice_server.recognition import Stream
 from thinvoice_server.service.admission import Admission, Kind
-from thinvoice_server.service.catalogue import Catalogue
+from thinvoice_server.service.catalogue import Catalogue, Offer
 from thinvoice_server.service.job import READ_AHEAD, Job
 from thinvoice_server.service.languages import Compile, Languages
 from thinvoice_server.service.logs import log
@@ -138,9 +138,8 @@ class Recognizer:
     ) -> AsyncIterator[Job]:
         """Admit a call and set it up from its first message. A task feeds the job until the block ends."""
         if self._tally.streams >= self._settings.max_streams:
-            with suppress(
-                TimeoutError
-            ):  # grpc.aio's client loses the status of a call that ends under a write
+            # grpc.aio's client loses the status of a call that ends under a write.
+            with suppress(TimeoutError):
                 await asyncio.wait_for(context.read(), 1.0)
             raise BusyError("the server has as many streams as it can hold: try again later")
         self._tally.streams += 1
@@ -153,7 +152,7 @@ class Recognizer:
                 report["model"] = offer.model.name
                 kind = self._kinds[offer, first.config.HasField("language")]
                 with self._admission.admit(kind):
-                    stream = await self._open_stream(first.config)
+                    stream = await self._open_stream(offer, first.config)
                     job = Job(stream, kind, self._scheduler.want_turn)
                     feeder = asyncio.create_task(self._feed(job, first, context, idle))
                     del first  # with its grammar, it may be megabytes
@@ -166,10 +165,10 @@ class Recognizer:
         finally:
             self._tally.streams -= 1
 
-    async def _open_stream(self, config: pb.RecognitionConfig) -> Stream:
+    async def _open_stream(self, offer: Offer, config: pb.RecognitionConfig) -> Stream:
         if len(config.grammar.pronunciations) > MOST_PRONUNCIATIONS:
             raise LimitError(f"a request may carry at most {MOST_PRONUNCIATIONS:,} pronunciations")
-        offer, request = self._catalogue[config.model], wire.request_from_message(config)
+        request = wire.request_from_message(config)
         profile = offer.model.codec(request.profile)
         if config.profile_id and config.profile_id != profile.id:
             raise ModelError(f"this server's {profile.name!r} profile is {profile.id}; the client's differs")

@@ -55,5 +55,4 @@ def _options(settings: Settings) -> ChannelOptions:
         ("grpc.max_concurrent_streams", MOST_CALLS_A_CONNECTION),
         ("grpc.server.max_pending_requests", MOST_PENDING_CALLS),
         ("grpc.server.max_pending_requests_hard_limit", MOST_PENDING_CALLS),
-        ("grpc.enable_channelz", 0),
     ]

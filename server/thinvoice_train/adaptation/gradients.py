@@ -8,7 +8,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from thinvoice_server.acoustics.btbn import BtbnMixtures
-from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
+from thinvoice_server.acoustics.convolution import SCALE_BITS
+from thinvoice_server.acoustics.network import Layer, Network
 
 
 class Trace:

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
+from thinvoice_server.acoustics.convolution import SCALE_BITS
 from thinvoice_server.acoustics.costs import COST_PER_NAT
-from thinvoice_server.acoustics.network import SCALE_BITS, Layer, Network
+from thinvoice_server.acoustics.network import Layer, Network
 from thinvoice_server.model import Model
 from thinvoice_shared.errors import ModelError
 from thinvoice_train.acoustics.lessons import align_words

@@ -38,8 +38,7 @@ def features(
 
 
 def _through_codec(chunks: Iterable[np.ndarray], rate: int, profile: Profile) -> np.ndarray:
-    encoder = Encoder(rate, profile, suppress_silence=False)
-    packets = [packet for chunk in chunks for packet in encoder.feed(chunk)] + encoder.finish()
+    packets = list(Encoder(rate, profile, suppress_silence=False).encode(chunks))
     if not packets:
         raise InputError("the recording holds no sound")
     return np.concatenate([profile.decode(packet.payload) for packet in packets])

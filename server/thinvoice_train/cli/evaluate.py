@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
-from thinvoice.cli.options import FILE, gathered, grammar_options, timeout_options
+from thinvoice.cli.options import FILE, confidence_option, gathered, grammar_options, timeout_options
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.model import Model
 from thinvoice_server.recognition import warm_up
@@ -61,7 +61,7 @@ def condition_options(
 @click.option("--lm", type=FILE, help="Take dictation with this ARPA language model.")
 @click.option("--profile", metavar="NAME", help="Codec profile.  [default: the model's first]")
 @click.option("--keep-silence", is_flag=True, help="Send every frame, speech or not.")
-@click.option("--min-confidence", type=click.FloatRange(0, 1), metavar="P", help="A no-match below this.")
+@confidence_option
 @timeout_options
 @condition_options
 @pipes_option

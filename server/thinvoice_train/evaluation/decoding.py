@@ -8,11 +8,9 @@ from functools import partial
 from tqdm import tqdm
 
 from thinvoice_server.model import Model
-from thinvoice_server.recognition import Stream, advance
+from thinvoice_server.recognition import Stream, drain
 from thinvoice_server.search.compiler import Language
-from thinvoice_shared.errors import ThinvoiceError
 from thinvoice_shared.request import Request
-from thinvoice_shared.results import Result
 from thinvoice_train.evaluation.encoding import Encoded
 from thinvoice_train.evaluation.scoring import Decoded
 from thinvoice_train.workers import InProcess, in_order
@@ -44,17 +42,10 @@ def decode(
 
 def _decode(model: Model, language: Language, request: Request, encoded: Sequence[Encoded]) -> list[Decoded]:
     began = time.thread_time()
-    results: dict[Stream, list[Result]] = {}
-    for each in encoded:
-        stream = Stream(model, language, request)
-        for packet in each.packets:
-            stream.push(packet)
+    streams = [Stream(model, language, request) for _ in encoded]
+    for stream, each in zip(streams, encoded, strict=True):
+        stream.push(*each.packets)
         stream.close()
-        results[stream] = []
-    while ready := [stream for stream in results if stream.ready]:
-        for stream, outcome in zip(ready, advance(ready), strict=True):
-            if isinstance(outcome, ThinvoiceError):
-                raise outcome
-            results[stream] += outcome
+    finals = drain(streams)
     cpu = (time.thread_time() - began) / len(encoded)
-    return [Decoded.of(each.utterance, own, cpu) for each, own in zip(encoded, results.values(), strict=True)]
+    return [Decoded.of(each.utterance, own, cpu) for each, own in zip(encoded, finals, strict=True)]

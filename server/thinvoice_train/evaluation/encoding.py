@@ -69,19 +69,15 @@ def payload_rate(encoded: Iterable[Encoded]) -> float:
 def _encode(
     new_encoder: partial[Encoder], conditions: Conditions, selection: dict[Utterance, int]
 ) -> tuple[list[Encoded], list[Problem]]:
-    def packets_of(samples: np.ndarray, rate: int) -> tuple[Packet, ...]:
-        encoder = new_encoder(rate)
-        return (*encoder.feed(samples), *encoder.finish())
-
     jit.accelerate()
     swell = np.sin(np.arange(8000) ** 2 / 8000) * np.hanning(8000) ** 4
-    packets_of(swell, 8000)  # loads the kernels, off the clock
+    list(new_encoder(8000).encode([swell]))  # loads the kernels, off the clock
     encoded: list[Encoded] = []
     problems: list[Problem] = []
     for utterance, samples, rate in conditions.load(selection, problems.append):
         began = time.thread_time()
         try:
-            packets = packets_of(samples, rate)
+            packets = tuple(new_encoder(rate).encode([samples]))
         except InputError as error:
             problems.append(Problem(utterance.id, str(error)))
         else:

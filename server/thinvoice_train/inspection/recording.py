@@ -156,7 +156,4 @@ def _packets(path: Path, model: Model, profile: str | None) -> tuple[Profile, It
 
 def _encoded(path: Path, profile: Profile) -> Iterator[Packet]:
     with open_audio(path) as source:
-        encoder = Encoder(source.sample_rate, profile)
-        for samples in source:
-            yield from encoder.feed(samples)
-        yield from encoder.finish()
+        yield from Encoder(source.sample_rate, profile).encode(source)

@@ -12,7 +12,6 @@ from thinvoice_server import recognition
 from thinvoice_server.model import Model
 from thinvoice_server.search.compiler import Language
 from thinvoice_shared import wire
-from thinvoice_shared.errors import ThinvoiceError
 from thinvoice_shared.frames import Seconds
 from thinvoice_shared.packet import Packet
 from thinvoice_shared.request import Request
@@ -88,13 +87,8 @@ def _encode_live(samples: np.ndarray, rate: int, encoder: Encoder) -> list[tuple
 
 
 def _finals_so_far(stream: recognition.Stream, due: Seconds) -> list[Final]:
-    results: list[Result] = []
-    while stream.ready:
-        (outcome,) = recognition.advance([stream])
-        if isinstance(outcome, ThinvoiceError):
-            raise outcome
-        results += outcome
-    return [Final(wire.result_to_message(r), due, _speech_end(r)) for r in results if r.is_final]
+    (finals,) = recognition.drain([stream])
+    return [Final(wire.result_to_message(final), due, _speech_end(final)) for final in finals]
 
 
 def _speech_end(result: Result) -> Seconds | None:

@@ -9,15 +9,15 @@ from functools import cached_property
 from http.client import HTTPException
 from multiprocessing.connection import Connection
 
-import grpc
 from prometheus_client.parser import text_string_to_metric_families
 
+from thinvoice.link.dialer import Dialer
+from thinvoice.link.policy import LinkPolicy
 from thinvoice.link.security import Security
 from thinvoice_server.service.children import start_child
 from thinvoice_server.service.settings import Settings
 from thinvoice_server.service.supervisor import supervise
 from thinvoice_shared.errors import LinkError, ThinvoiceError
-from thinvoice_shared.transport import client_options
 
 
 @dataclass(frozen=True)
@@ -26,21 +26,9 @@ class Target:
     metrics_address: str | None = None
     security: Security = field(default_factory=Security)
 
-    @property
-    def metadata(self) -> tuple[tuple[str, str], ...]:
-        return (("authorization", f"Bearer {self.security.token}"),) if self.security.token else ()
-
     @cached_property
-    def _credentials(self) -> grpc.ChannelCredentials | None:
-        tls = self.security.uses_tls(self.address)
-        return grpc.ssl_channel_credentials(*self.security.pems()) if tls else None
-
-    def connect(self) -> grpc.aio.Channel:
-        """A connection of its own."""
-        options = [*client_options(), ("grpc.enable_http_proxy", 0), ("grpc.enable_channelz", 0)]
-        if self._credentials:
-            return grpc.aio.secure_channel(self.address, self._credentials, options)
-        return grpc.aio.insecure_channel(self.address, options)
+    def dialer(self) -> Dialer:
+        return Dialer(self.address, self.security, LinkPolicy())
 
     def metrics(self) -> dict[str, float]:
         """By name, as in `thinvoice_streams` or `thinvoice_calls_total OK`; none without an address."""

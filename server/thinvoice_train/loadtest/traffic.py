@@ -60,7 +60,7 @@ def timetable(
 class Traffic:
     def __init__(self, target: Target, request: Request) -> None:
         self.seen = Observations()
-        self._target = target
+        self._dialer = target.dialer
         self._by_hash, self._in_full = (
             pb.StreamingRecognizeRequest(
                 config=wire.request_to_message(request, by_hash=by_hash)
@@ -93,7 +93,7 @@ class Traffic:
             await asyncio.sleep(moment - self._now)
 
     async def _stream(self, start: Seconds, clip: Clip) -> None:
-        async with self._target.connect() as channel:
+        async with self._dialer.connect(grpc.aio) as channel:
             ending = await self._call(channel, self._by_hash, start, clip)
             if ending == "NOT_FOUND":
                 ending = await self._call(channel, self._in_full, start, clip)
@@ -101,7 +101,7 @@ class Traffic:
 
     async def _call(self, channel: grpc.aio.Channel, config: bytes, start: Seconds, clip: Clip) -> str:
         method = channel.stream_stream(STREAMING_RECOGNIZE)
-        call = method(metadata=self._target.metadata, timeout=clip.seconds + PATIENCE)
+        call = method(metadata=self._dialer.metadata, timeout=clip.seconds + PATIENCE)
         sending = None
         try:
             await call.write(config)

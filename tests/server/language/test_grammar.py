@@ -4,13 +4,14 @@ import pickle
 import pytest
 
 from tests.corpora import data_path
+from tests.sentence_costs import sentence_cost
 from thinvoice_server.language.grammar import MAX_CHARACTERS, parse
 from thinvoice_shared.errors import InputError, LimitError
 from thinvoice_shared.request import Grammar
 
 
 def cost(text, sentence, syntax="jsgf"):
-    return parse(Grammar(text, syntax)).graph.sentence_cost(sentence.split())
+    return sentence_cost(parse(Grammar(text, syntax)).graph, sentence.split())
 
 
 def tags(text, sentence):
@@ -152,8 +153,8 @@ def test_phrases_share_beginnings_and_endings():
 def test_a_grammar_without_a_small_deterministic_form_still_compiles(text, sentence, expected):
     graph = parse(Grammar(f"public <s> = {text};")).graph
     assert len(graph.word) < 200
-    assert graph.sentence_cost(sentence.split()) == pytest.approx(expected, abs=1e-3)
-    assert graph.sentence_cost(sentence.split()[:-1]) == math.inf
+    assert sentence_cost(graph, sentence.split()) == pytest.approx(expected, abs=1e-3)
+    assert sentence_cost(graph, sentence.split()[:-1]) == math.inf
 
 
 DOUBLING = "public <r0> = <r1>;" + "".join(f"<r{i}> = <r{i + 1}> <r{i + 1}>;" for i in range(1, 40))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tests.corpora import data_path
+from tests.sentence_costs import word_costs
 from thinvoice_server.language.arpa import Order, write_arpa
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_server.language.text import read_sentences
@@ -43,7 +44,7 @@ ngram 3=1
 
 
 def log10s(model, sentence):
-    return [-cost / math.log(10) for cost in model.costs(sentence.split())]
+    return [-cost / math.log(10) for cost in word_costs(model, sentence.split())]
 
 
 def read(tmp_path, text):
@@ -109,7 +110,7 @@ def test_back_off_is_exact_in_models_with_holes(order):
     for sentence in itertools.product((2, 3, 4), repeat=6):
         ids = (0, *sentence, 1)
         wanted = [expected(ids[max(0, stop - order) : stop]) for stop in range(2, len(ids) + 1)]
-        assert np.allclose(model.costs(words[i] for i in sentence), wanted, atol=1e-5)
+        assert np.allclose(word_costs(model, [words[i] for i in sentence]), wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pocketsphinx
 import psutil
 import pytest
 
+from tests.conftest import ROOT
+from tests.sentence_costs import sentence_cost
 from thinvoice_server.language.grammar import parse
 from thinvoice_shared.errors import InputError, ThinvoiceError
 from thinvoice_shared.request import Grammar
@@ -129,7 +132,7 @@ def test_costs_and_tags_are_those_of_the_best_match(seeds):
         assert_trimmed(parsed.graph)
         for words, ways in expected.items():
             best = min((cost for cost, _ in ways), default=math.inf)
-            assert parsed.graph.sentence_cost(words) == pytest.approx(best, abs=2e-3), (text, words)
+            assert sentence_cost(parsed.graph, words) == pytest.approx(best, abs=2e-3), (text, words)
             found = tuple(parsed.tags(words))
             assert found in ([tags for cost, tags in ways if cost < best + 2e-3] or [()]), (text, words)
             accepted, tagged = accepted + bool(ways), tagged + bool(found)
@@ -183,7 +186,9 @@ def fuzz(cases):
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap needs Linux")
 @pytest.mark.parametrize("cases", [600, pytest.param(10_000, marks=pytest.mark.slow)])
 def test_damaged_grammars_compile_or_are_refused_within_a_memory_cap(cases):
-    done = subprocess.run([sys.executable, __file__, str(cases)], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [sys.executable, "-m", __name__, str(cases)], cwd=ROOT, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert cases / 20 < int(done.stdout) < cases
 
@@ -191,3 +196,24 @@ def test_damaged_grammars_compile_or_are_refused_within_a_memory_cap(cases):
 if __name__ == "__main__":
     resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29,) * 2)
     fuzz(int(sys.argv[1]))
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "public <s> = a b | b [a] b | a;",
+        "public <s> = a b* | b a+;",
+        "public <s> = (a b)+ [b | a a];",
+        "public <s> = /2/ a {x} b | /1/ b {y} {z};",
+        "public <s> = <t> <g.t> | b; <t> = a [b];",
+        "public <s> = b | a <s>;",
+        "public <s> = a <NULL> b /* a | */ b; // | a",
+    ],
+)
+def test_pocketsphinx_reads_a_grammar_the_same_way(rules):
+    text = f"#JSGF V1.0 UTF-8 en;\ngrammar g;\n{rules}\n"
+    decoder = pocketsphinx.Decoder(lm=None, dict=None, loglevel="FATAL")
+    theirs, ours = decoder.parse_jsgf(text), parse(Grammar(text)).graph
+    accepted = [words for words in SENTENCES[1:] if sentence_cost(ours, words) < math.inf]
+    assert accepted == [words for words in SENTENCES[1:] if theirs.accept(" ".join(words))]
+    assert 1 <= len(accepted) < len(SENTENCES) / 2

@@ -4,6 +4,7 @@ from itertools import islice, product
 import numpy as np
 import pytest
 
+from tests.sentence_costs import word_costs
 from tests.toy_models import LEXICON, STATES, emission_nats, paths, toy_model
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.search import compiler
@@ -52,7 +53,7 @@ def test_viterbi_over_a_grammar_equals_brute_force(seed, most_expanded, monkeypa
 @pytest.mark.parametrize("seed", range(12))
 def test_viterbi_over_a_trigram_equals_brute_force(seed):
     model, costs = toy_model(seed), random_costs(seed)
-    truth = {words: best_nats(model, words, costs) + sum(NGRAM.costs(words)) for words in SENTENCES}
+    truth = {words: best_nats(model, words, costs) + sum(word_costs(NGRAM, words)) for words in SENTENCES}
     best = next(decode(model, compile_language(model, ngram=NGRAM), costs).hypotheses())
     assert truth[said(best)] <= min(truth.values()) + ROUNDING
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.sentence_costs import word_costs
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_train.cli.lm import lm
 from thinvoice_train.language.kneser_ney import estimate
@@ -55,7 +56,7 @@ def test_probabilities_are_the_textbook_ones():
     for sentence in [*text[:5], *zipf_text(10, seed=1), ["never", "seen"]]:
         padded = ("<s>", *sentence, "</s>")
         expected = [probability(padded[max(0, stop - 3) : stop]) for stop in range(2, len(padded) + 1)]
-        assert model.costs(sentence) == pytest.approx(-np.log(expected), abs=1e-4)
+        assert word_costs(model, sentence) == pytest.approx(-np.log(expected), abs=1e-4)
 
 
 @pytest.mark.parametrize("max_ngrams", [None, 0, 40])
@@ -76,7 +77,7 @@ def test_every_state_sums_to_one(text, order, max_ngrams):
 def test_pruning_keeps_most_of_what_the_n_grams_gain():
     text, held_out = zipf_text(3000), zipf_text(300, seed=1)
     models = [NGram.from_orders(*estimate(text, 3, size)) for size in (0, 500, None)]
-    unigram, pruned, whole = (sum(sum(model.costs(s)) for s in held_out) for model in models)
+    unigram, pruned, whole = (sum(sum(word_costs(model, s)) for s in held_out) for model in models)
     assert len(models[2].tables.word) > 5000
     assert unigram - pruned > 0.8 * (unigram - whole) > 0
 
@@ -89,8 +90,8 @@ def test_the_command_writes_the_estimated_model(tmp_path, name):
     assert (result.exit_code, result.stdout) == (0, "")
     expected = NGram.from_orders(*estimate([["go", "left"], ["go", "right"], ["café", "left"]], 3))
     sentence = ["café", "go", "left"]
-    assert NGram.read_arpa(tmp_path / name).costs(sentence) == pytest.approx(
-        expected.costs(sentence), abs=1e-4
+    assert word_costs(NGram.read_arpa(tmp_path / name), sentence) == pytest.approx(
+        word_costs(expected, sentence), abs=1e-4
     )
 
 

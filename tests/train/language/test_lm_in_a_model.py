@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.sentence_costs import word_costs
 from thinvoice_server.acoustics.btbn import BtbnMixtures
 from thinvoice_server.acoustics.hmm import SILENCE, HmmSet
 from thinvoice_server.acoustics.network import Network
@@ -42,8 +43,10 @@ def test_text_and_its_arpa_file_give_one_model(tmp_path):
     assert run("text.arpa", "--model", "base", "--out", "second").exit_code == 0
     base, first, second = map(Model.load, ["base", "first", "second"])
     assert base.ngram is None and base.id != first.id
-    assert first.ngram.costs(["go", "left"]) == pytest.approx(second.ngram.costs(["go", "left"]), abs=1e-4)
-    assert sum(first.ngram.costs(["go", "left"])) < sum(first.ngram.costs(["left", "go"]))
+    assert word_costs(first.ngram, ["go", "left"]) == pytest.approx(
+        word_costs(second.ngram, ["go", "left"]), abs=1e-4
+    )
+    assert sum(word_costs(first.ngram, ["go", "left"])) < sum(word_costs(first.ngram, ["left", "go"]))
     assert (tmp_path / "first" / NOTICE_FILE).read_text() == "terms"
 
 

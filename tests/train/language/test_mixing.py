@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pytest
 
+from tests.sentence_costs import word_costs
 from thinvoice_server.language.ngram import NGram, advance
 from thinvoice_train.language.kneser_ney import estimate
 from thinvoice_train.language.mixing import mix
@@ -19,10 +20,10 @@ FIRST, SECOND = model("abcde", 4, 0), model("cdefg", 2, 1)
 def test_a_listed_ngram_has_the_mean_of_its_probabilities():
     mixed, first, second = (NGram.from_orders(*each) for each in (mix(FIRST, SECOND, 10_000), FIRST, SECOND))
     for word in "cde":
-        assert np.exp(-mixed.costs([word])[0]) == pytest.approx(
-            np.mean([np.exp(-each.costs([word])[0]) for each in (first, second)]), rel=1e-5
+        assert np.exp(-word_costs(mixed, [word])[0]) == pytest.approx(
+            np.mean([np.exp(-word_costs(each, [word])[0]) for each in (first, second)]), rel=1e-5
         )
-    assert mixed.costs(["g"])[0] == pytest.approx(second.costs(["g"])[0] + np.log(2), rel=1e-5)
+    assert word_costs(mixed, ["g"])[0] == pytest.approx(word_costs(second, ["g"])[0] + np.log(2), rel=1e-5)
 
 
 @pytest.mark.parametrize("most", [10_000, 12])
