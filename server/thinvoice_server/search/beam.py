@@ -22,6 +22,7 @@ from thinvoice_server.search.decoding_graph import (
     IN_LAST_PAUSE,
     IN_WORD,
     NEVER,
+    NO_GATE,
     TARGET,
     TARGET_STATE,
     WORD_OR_PLACE,
@@ -112,7 +113,7 @@ def _pass_tokens(
     misfit: np.ndarray, gesture_cost: np.ndarray, gesture_of_state: np.ndarray,
 ) -> tuple[int, int]:  # fmt: skip
     """Follow the arcs of the current tokens, then of those that reach junctions, then labels."""
-    nodes, arcs = graph
+    nodes, arcs, gates = graph
     room = len(made) // 3
     in_states, at_junctions, at_labels = 0, room, 2 * room
     beam = _next_beam(current, limits)
@@ -136,6 +137,12 @@ def _pass_tokens(
                     articulatory = gesture_cost[gesture_of_state[np.uint32(state)]]
                     score += acoustic + (articulatory * limits.articulation_weight >> 4)
                     if score > cutoff:
+                        continue
+                    if (
+                        tables is not None
+                        and len(gates)
+                        and _is_shut(tables, history, gates[node], gates[target])
+                    ):
                         continue
                     cutoff = min(cutoff, score + beam)
                     fresh = in_states
@@ -188,6 +195,14 @@ def _pass_tokens(
         for token in range(first, stop):
             slots[slot_of[token]] = _UNSEEN
     return in_states, used
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _is_shut(tables: ngrams.Tables, history: int, passed: int, ahead: int) -> bool:
+    """Whether a path comes to a new gate, which its history does not allow."""
+    if ahead == NO_GATE or ahead == passed:  # noqa: SIM109 (Numba cannot search a tuple of mixed types)
+        return False
+    return ngrams.advance(tables, history, ahead)[0] > 0
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -13,7 +13,7 @@ from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import Model
-from thinvoice_server.search.decoding_graph import DecodingGraph, decoding_graph
+from thinvoice_server.search.decoding_graph import DecodingGraph, decoding_graph, spell
 from thinvoice_server.tensors import load_tensors, save_tensors
 from thinvoice_shared.errors import InputError, ModelError
 from thinvoice_shared.request import Grammar
@@ -57,16 +57,21 @@ def compile_language(model: Model, grammar: Grammar | None = None, *, ngram: NGr
 
 
 def compile_words(model: Model, words: WordGraph) -> Language:
-    return Language(decoding_graph(model, words, model.pronouncer), words.words)
+    return Language(decoding_graph(model, words, spell(words, model.pronouncer, model.hmms)), words.words)
 
 
 def _compile_grammar(model: Model, grammar: "ParsedGrammar", pronouncer: Pronouncer) -> Language:
     """A large one is searched as dictation is, so that its graph grows with its words and not with its sentences."""
     words = grammar.graph
+    pronunciations = spell(words, pronouncer, model.hmms)
     if len(words.word) <= MOST_EXPANDED_ARCS or not words.is_deterministic:
-        return Language(decoding_graph(model, words, pronouncer), words.words, grammar=grammar)
-    ngram = NGram.allowing(words)
-    return Language(decoding_graph(model, _loop(ngram), pronouncer), ngram.words, ngram, grammar)
+        return Language(decoding_graph(model, words, pronunciations), words.words, grammar=grammar)
+    from thinvoice_server.search.gates import Gates  # which brings in SciPy
+
+    gates = Gates(pronunciations, len(model.hmms.units))
+    ngram = NGram.allowing(gates.added_to(words))
+    graph = decoding_graph(model, _loop(ngram), [[], [], *pronunciations], gates=gates)  # after <s> and </s>
+    return Language(graph, ngram.words, ngram, grammar)
 
 
 def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
@@ -90,7 +95,10 @@ def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
 
 def _compile_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
     """A word's unigram cost leads a path through the tree; at the label the n-gram's cost replaces it."""
-    return decoding_graph(model, _loop(ngram), model.pronouncer, look_ahead=ngram.unigram_costs)
+    loop = _loop(ngram)
+    return decoding_graph(
+        model, loop, spell(loop, model.pronouncer, model.hmms), look_ahead=ngram.unigram_costs
+    )
 
 
 def _loop(ngram: NGram) -> WordGraph:

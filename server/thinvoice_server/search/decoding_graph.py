@@ -1,16 +1,21 @@
 """The last step of compiling: a graph of HMM states gets its costs, and is laid out for the beam search."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from thinvoice_server.acoustics.costs import COST_PER_NAT
+from thinvoice_server.acoustics.hmm import HmmSet
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import Model
 from thinvoice_server.search.state_graph import TIMELESS, expand_units
-from thinvoice_server.search.unit_graph import LABEL, PAUSE, expand_words
+from thinvoice_server.search.unit_graph import LABEL, PAUSE, Units, expand_words
 from thinvoice_server.tensors import frozen
+
+if TYPE_CHECKING:
+    from thinvoice_server.search.gates import Gates
 
 NEVER = 1 << 28
 """The cost of what cannot happen; a few of them still add up within 32 bits."""
@@ -18,6 +23,7 @@ IN_WORD, IN_PAUSE, IN_LAST_PAUSE = range(3)
 """Where a node lies. No word can follow the last pause."""
 FIRST_ARC, WORD_OR_PLACE, FINAL_COST = range(3)
 TARGET, COST, TARGET_STATE = range(3)
+NO_GATE = -1
 
 
 class DecodingGraph(NamedTuple):
@@ -27,17 +33,25 @@ class DecodingGraph(NamedTuple):
     """int32 (nodes + 1, 3): FIRST_ARC, a label's word or a state's place, FINAL_COST."""
     arcs: np.ndarray
     """int32 (arcs, 3): TARGET, COST, and TARGET_STATE: an HMM state, JUNCTION or LABEL."""
+    gates: np.ndarray
+    """int32 (nodes,): the word that a path's history must allow for it to enter, or NO_GATE. Empty without gates."""
+
+
+def spell(words: WordGraph, pronouncer: Pronouncer, hmms: HmmSet) -> list[list[Units]]:
+    """Each word's pronunciations; none for one that no arc says."""
+    used = set(words.word.tolist())
+    return [hmms.spell(word, pronouncer(word)) if i in used else [] for i, word in enumerate(words.words)]
 
 
 def decoding_graph(
-    model: Model, words: WordGraph, pronouncer: Pronouncer, look_ahead: np.ndarray | None = None
-) -> DecodingGraph:
-    """`look_ahead` is what each word has paid on the way to its label, where an n-gram's cost replaces that."""
+    model: Model, words: WordGraph, pronunciations: Sequence[Sequence[Units]], *,
+    look_ahead: np.ndarray | None = None, gates: "Gates | None" = None,
+) -> DecodingGraph:  # fmt: skip
+    """`look_ahead` is what each word has paid on the way to its label, where an n-gram's cost replaces that.
+
+    With `gates`, those are the last of the words.
+    """
     hmms, settings = model.hmms, model.search
-    used = set(words.word.tolist())
-    pronunciations = [
-        hmms.spell(word, pronouncer(word)) if i in used else [] for i, word in enumerate(words.words)
-    ]
     units = expand_words(words, pronunciations, hmms)
     states = expand_units(units, hmms)
     word, unit = units.nodes[states.origin, 0], units.nodes[states.origin, 1]
@@ -67,7 +81,9 @@ def decoding_graph(
     final_cost = np.where(states.may_end, units.final_cost[states.origin], np.inf)
     nodes[:-1, FINAL_COST] = _to_cost(settings.language_weight * final_cost)
     arcs = np.column_stack((states.target, cost, states.state[states.target]))[order]
-    return DecodingGraph(frozen(nodes), frozen(arcs))
+    gate = gates.of_nodes(units)[states.origin] if gates else np.empty(0, int)
+    gate_word = np.where(gate < 0, NO_GATE, len(words.words) - len(gates or ()) + gate)
+    return DecodingGraph(frozen(nodes), frozen(arcs), frozen(gate_word, np.int32))
 
 
 def _to_cost(nats: np.ndarray) -> np.ndarray:
