@@ -53,8 +53,8 @@ class Take(NamedTuple):
 class Augmentation:
     """The share of utterances that get each effect, and the ranges that its strength is drawn from.
 
-    >>> augmentation = Augmentation(noise=Path("noises"), babble=babble_talkers(utterances))  # doctest: +SKIP
-    >>> takes = augmentation.apply(samples, rate, utterance.id, seed=1)  # doctest: +SKIP
+    augmentation = Augmentation(noise=Path("noises"), babble=babble_talkers(utterances))
+    takes = augmentation.apply(samples, rate, utterance.id, seed=1)
     """
 
     noise: Path | None = None

@@ -24,6 +24,7 @@ from thinvoice_server.language.text import read_lines, read_sentences, words
 from thinvoice_server.model import Model, folder_of
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.request import Grammar
+from thinvoice_train.evaluation.scoring import word_edits
 from thinvoice_train.language import g2p
 from thinvoice_train.language.build import build_language, cmudict
 from thinvoice_train.language.kneser_ney import estimate
@@ -57,15 +58,6 @@ def grammars(corpora, vocabulary):
         timed("  tag one of them", parsed.tags, ["play", *phrases[-1].split()])
 
 
-def edit_distance(first, second):
-    row = list(range(len(second) + 1))
-    for i, a in enumerate(first, 1):
-        above, row = row, [i]
-        for j, b in enumerate(second):
-            row.append(min(above[j] + (a != b), above[j + 1] + 1, row[j] + 1))
-    return row[-1]
-
-
 def spelling(entries, vocabulary):
     held_out = {word: entries.pop(word) for word in random.Random(1).sample(vocabulary, 6000)}
     model = timed("train G2P", g2p.train, entries)
@@ -73,7 +65,7 @@ def spelling(entries, vocabulary):
     guesses = timed("G2P, a word", lambda: list(map(model, held_out)), count=len(held_out))
     errors, lengths = np.transpose(
         [
-            min((edit_distance(guess, phones), len(phones)) for phones in variants)
+            min((len(word_edits(phones, guess)), len(phones)) for phones in variants)
             for guess, variants in zip(guesses, held_out.values(), strict=True)
         ]
     )

@@ -1,9 +1,12 @@
 """The encoder's payload during speech, the speech that it misses, the noise that it sends, and its speed.
 
-python -m tests.bench.payload
+python -m tests.bench.payload [--test]
+
+The noises are the training ones, or with --test those on which nothing was fitted.
 """
 
 import os
+import sys
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -16,9 +19,8 @@ from thinvoice.encoder import Encoder
 from thinvoice_shared import jit
 from thinvoice_shared.codec import PROFILES
 from thinvoice_shared.frames import to_frames, to_seconds
-from thinvoice_train.augmentation import digitise
 from thinvoice_train.corpora import load_audio, read_corpus
-from thinvoice_train.noise import FixedNoise, amplitude, noise_files
+from thinvoice_train.noise import FixedNoise, amplitude, digitise, noise_files
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Figures:
 def encode(samples, rate, profile="standard", chunk=None):
     encoder, step = Encoder(rate, profile), round(chunk * rate) if chunk else len(samples)
     chunks = (samples[start : start + step] for start in range(0, len(samples), step))
-    return [packet for each in chunks for packet in encoder.feed(each)] + encoder.finish()
+    return list(encoder.encode(chunks))
 
 
 def sent(packets):
@@ -48,13 +50,13 @@ def spoken_frames(ctm):
     return frames
 
 
-def measure(corpora, snrs, gain=0):
+def measure(corpora, snrs, gain=0, noise="noise/train"):
     """The figures on read-dev at each signal-to-noise ratio; None is clean."""
     jit.accelerate()
     utterances = read_corpus(corpora / "read-dev")
     spoken, noises = (
         spoken_frames(corpora / "read-dev/phones.ctm"),
-        tuple(noise_files(corpora / "noise/test")),
+        tuple(noise_files(corpora / noise)),
     )
     totals = [Counter() for _ in snrs]
     for utterance, clean, rate in load_audio(utterances):
@@ -108,16 +110,17 @@ def report_speed(corpora):
 
 def main():
     corpora = Path(os.environ["THINVOICE_DATA"]) / "corpora"
+    noise = "noise/test" if "--test" in sys.argv else "noise/train"
     conditions = zip(
         ("clean", "10 dB", "0 dB", "clean, -30 dB of gain"),
-        measure(corpora, (None, 10, 0)) + measure(corpora, (None,), gain=-30),
+        measure(corpora, (None, 10, 0), noise=noise) + measure(corpora, (None,), gain=-30),
         strict=True,
     )
     print("| read-dev | standard, bit/s | low, bit/s | speech frames missed |\n|---|---|---|---|")
     for name, figures in conditions:
         rates = " | ".join(f"{rate:,.0f}" for rate in figures.rates.values())
         print(f"| {name} | {rates} | {figures.missed:.2%} |")
-    for path in noise_files(corpora / "noise/test"):
+    for path in noise_files(corpora / noise):
         print(f"Frames sent of the noise {path.stem} alone: {sent(encode(*audio.read(path))).mean():.0%}")
     report_speed(corpora)
 

@@ -10,8 +10,8 @@ from thinvoice.audio.samples import Samples
 class AudioSource(ABC):
     """Audio that is read once, in order.
 
-    >>> with open_audio("order.wav") as source:
-    ...     seconds = sum(len(chunk) for chunk in source) / source.sample_rate
+    with open_audio("order.wav") as source:
+        seconds = sum(len(chunk) for chunk in source) / source.sample_rate
     """
 
     name: str  # for messages

@@ -24,6 +24,7 @@ UNHEARD_NOISE = 0.25  # amplitude of the lead-in against the quietest piece, whe
 class FrontEnd:
     """Streams features that cover all of the audio: frame m starts at m × 10 ms.
 
+    >>> from thinvoice.frontend import FRONT_ENDS
     >>> len(FRONT_ENDS["wideband"]().whole(np.zeros(16000)))
     100
     """

@@ -12,7 +12,8 @@ from thinvoice_server.tensors import frozen
 class Quantiser:
     """A feature's level is the number of its thresholds that it exceeds.
 
-    >>> Quantiser.fit(np.arange(9).reshape(9, 1), 3)(np.array([[0], [4], [8]], np.int16)).ravel().tolist()
+    >>> quantiser = Quantiser.fit(np.arange(9).reshape(9, 1), 3)
+    >>> quantiser(np.array([[0], [4], [8]], np.int16))[:, 0].tolist()
     [0, 1, 2]
     """
 

@@ -1,21 +1,18 @@
 """Compiles what may be said, be it a grammar, an n-gram model or one transcript, for one acoustic model."""
 
-import hashlib
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-from platformdirs import user_cache_path
 
 from thinvoice_server.language.ngram import NGram
 from thinvoice_server.language.pronouncer import Pronouncer
 from thinvoice_server.language.word_graph import WordGraph
 from thinvoice_server.model import Model
 from thinvoice_server.search.decoding_graph import DecodingGraph, decoding_graph, spell
-from thinvoice_server.tensors import load_tensors, save_tensors
-from thinvoice_shared.errors import InputError, ModelError
+from thinvoice_server.search.graph_cache import cached_graph
+from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Grammar
 
 if TYPE_CHECKING:
@@ -52,7 +49,8 @@ def compile_language(model: Model, grammar: Grammar | None = None, *, ngram: NGr
     if ngram is not None:
         return Language(_compile_vocabulary(model, ngram), ngram.words, ngram)
     if model.ngram is not None:
-        return Language(_cached_vocabulary(model, model.ngram), model.ngram.words, model.ngram)
+        graph = cached_graph(model, partial(_compile_vocabulary, model, model.ngram))
+        return Language(graph, model.ngram.words, model.ngram)
     return compile_words(model, WordGraph.loop(model.pronouncer.lexicon))
 
 
@@ -72,25 +70,6 @@ def _compile_grammar(model: Model, grammar: "ParsedGrammar", pronouncer: Pronoun
     ngram = NGram.allowing(gates.added_to(words))
     graph = decoding_graph(model, _loop(ngram), [[], [], *pronunciations], gates=gates)  # after <s> and </s>
     return Language(graph, ngram.words, ngram, grammar)
-
-
-def _cached_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:
-    """The model's own vocabulary takes seconds to compile, so its graph is kept, by model and by compiler."""
-    if not model.id:
-        return _compile_vocabulary(model, ngram)
-    sources = [
-        Path(__file__).with_name(f"{name}.py").read_bytes()
-        for name in ("compiler", "decoding_graph", "state_graph", "unit_graph")
-    ]
-    key = hashlib.sha256(repr((model.id, model.search, sources)).encode()).hexdigest()[:32]
-    path = user_cache_path("thinvoice") / f"{key}.graph.safetensors"
-    with suppress(ModelError):
-        return DecodingGraph(**load_tensors(path))
-    graph = _compile_vocabulary(model, ngram)
-    with suppress(OSError):  # a read-only home costs only time
-        path.parent.mkdir(parents=True, exist_ok=True)
-        save_tensors(path, graph._asdict())
-    return graph
 
 
 def _compile_vocabulary(model: Model, ngram: NGram) -> DecodingGraph:

@@ -1,7 +1,9 @@
 """The BTBN paper's Figure 1, and what the front ends and codecs cost in the same conditions."""
 
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from thinvoice_train.evaluation import Rate
@@ -11,6 +13,7 @@ from thinvoice_train.studies.btbn.systems import System, Task
 from thinvoice_train.studies.laboratory import Findings, Laboratory, more_errors, table, word_errors
 
 ORDERS = range(3)
+SPEECH = {"Commands": attrgetter("commands"), "AN4": attrgetter("sentences")}
 GAUSSIANS = {
     "Diagonal Gaussians": System(Chain("advanced"), "diagonal"),
     "Full Gaussians": System(Chain("advanced"), "full"),
@@ -34,58 +37,69 @@ PAIRS = [
 ]
 
 
+_Errors = Mapping[System, Sequence[Rate]]
+"""In each condition."""
+
+
 def study(laboratory: Laboratory) -> Findings:
     levels = (3, 4) if laboratory.toy else range(2, 9)
     tasks = {name: Task(laboratory, name) for name in conditions(laboratory)}
     emissions = GAUSSIANS | {f"BTBN({r}), M = {m}": _btbn(r, m) for r in ORDERS for m in levels}
     systems = emissions | CHAINS
-    outcomes = {name: [task.outcome(system) for task in tasks.values()] for name, system in systems.items()}
-    errors = {systems[name]: [word_errors(each.decoded) for each in own] for name, own in outcomes.items()}
+    outcomes = {system: [task.outcome(system) for task in tasks.values()] for system in systems.values()}
+    errors = {
+        speech: {system: [word_errors(part(each)) for each in own] for system, own in outcomes.items()}
+        for speech, part in SPEECH.items()
+    }
 
-    def chain_row(name: str) -> list[object]:
-        bit_rate = outcomes[name][0].bit_rate
-        return [name, f"{bit_rate:,.0f}" if bit_rate else "–", *errors[systems[name]]]
+    def bits(system: System) -> str:
+        return f"{rate:,.0f}" if (rate := outcomes[system][0].bit_rate) else "–"
 
-    def pair_row(this: str, that: str) -> list[str]:
-        both = zip(outcomes[this], outcomes[that], strict=True)
-        return [this, that, *(more_errors(one.decoded, other.decoded) for one, other in both)]
+    def more(this: str, that: str) -> list[str]:
+        both = zip(outcomes[systems[this]], outcomes[systems[that]], strict=True)
+        return [more_errors(a.commands + a.sentences, b.commands + b.sentences) for a, b in both]
 
-    tables = [
-        table(
-            "Word errors, %, with the advanced front end:",
+    pairs = ([*pair, *more(*pair)] for pair in PAIRS if systems.keys() >= set(pair))
+    tables = table(
+        "More word errors, in points, over the commands and AN4:", ["With", "Than with", *tasks], pairs
+    )
+    for speech, own in errors.items():
+        tables += table(
+            f"{speech}: word errors, %, with the advanced front end:",
             ["Emissions", *tasks],
-            ([name, *errors[system]] for name, system in emissions.items()),
-        ),
-        table(
-            "Word errors, %, with BTBN(2) and M = 4. Bit rates are of the well-matched speech:",
+            ([name, *own[system]] for name, system in emissions.items()),
+        )
+        tables += table(
+            f"{speech}: word errors, %, with BTBN(2) and M = 4. Bit rates are over all the well-matched speech:",
             ["Front end and codec", "bit/s", *tasks],
-            map(chain_row, CHAINS),
-        ),
-        table(
-            "More word errors, in points:",
-            ["With", "Than with", *tasks],
-            (pair_row(*pair) for pair in PAIRS if systems.keys() >= set(pair)),
-        ),
-    ]
-    return Findings("".join(tables), _figure(list(tasks), levels, errors))
+            ([name, bits(system), *own[system]] for name, system in CHAINS.items()),
+        )
+    return Findings(tables, _figure(list(tasks), levels, errors))
 
 
 def _btbn(order: int, levels: int) -> System:
     return System(Chain("advanced", "direct", levels), order=order)
 
 
-def _figure(titles: Sequence[str], levels: Sequence[int], errors: Mapping[System, Sequence[Rate]]) -> Figure:
-    figure = Figure(figsize=(10, 3.3), layout="constrained")
-    for column, axes in enumerate(figure.subplots(1, len(titles))):
-        axes.set(title=titles[column], xlabel="Levels, M", ylabel="Word errors, %", xticks=levels)
-        for r in ORDERS:
-            rates = [errors[_btbn(r, m)][column] for m in levels]
-            axes.plot(levels, [rate.percent for rate in rates], "o-", markersize=4, label=f"BTBN({r})")
-            axes.fill_between(levels, [rate.low for rate in rates], [rate.high for rate in rates], alpha=0.08)
-        for (name, system), style in zip(GAUSSIANS.items(), ("--", ":"), strict=True):
-            axes.axhline(
-                errors[system][column].percent, color="black", linestyle=style, linewidth=1, label=name
-            )
-        axes.spines[["top", "right"]].set_visible(False)
+def _figure(titles: Sequence[str], levels: Sequence[int], errors: Mapping[str, _Errors]) -> Figure:
+    figure = Figure(figsize=(10, 5.6), layout="constrained")
+    panels = figure.subplots(len(errors), len(titles), sharex=True, sharey="row")
+    for row, (speech, own) in zip(panels, errors.items(), strict=True):
+        row[0].set_ylabel(f"{speech}: word errors, %")
+        for column, axes in enumerate(row):
+            _draw(axes, levels, {system: rates[column] for system, rates in own.items()})
+    for top, bottom, title in zip(panels[0], panels[-1], titles, strict=True):
+        top.set_title(title)
+        bottom.set(xlabel="Levels, M", xticks=levels)
     figure.legend(*axes.get_legend_handles_labels(), frameon=False, loc="outside right center")
     return figure
+
+
+def _draw(axes: Axes, levels: Sequence[int], errors: Mapping[System, Rate]) -> None:
+    for r in ORDERS:
+        rates = [errors[_btbn(r, m)] for m in levels]
+        axes.plot(levels, [rate.percent for rate in rates], "o-", markersize=4, label=f"BTBN({r})")
+        axes.fill_between(levels, [rate.low for rate in rates], [rate.high for rate in rates], alpha=0.08)
+    for (name, system), style in zip(GAUSSIANS.items(), ("--", ":"), strict=True):
+        axes.axhline(errors[system].percent, color="black", linestyle=style, linewidth=1, label=name)
+    axes.spines[["top", "right"]].set_visible(False)

@@ -32,8 +32,7 @@ from thinvoice_train.studies.btbn.full_covariance import FullGaussians
 from thinvoice_train.studies.laboratory import Heard, Laboratory, heard_in, recognise, say, word_errors
 
 COMPONENTS, PAUSE_FACTOR = 3, 2
-TRAINING_COMMANDS = 1500
-WORD_COSTS = (30, 90, 270)
+WORD_COSTS = (20, 45, 90)
 """Emissions differ in scale, so each system takes the one that does best on the dev sentences."""
 _BEAM = 250
 _GAUSSIANS = {"diagonal": Gaussians, "full": FullGaussians}
@@ -46,7 +45,8 @@ class System(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    decoded: list[Decoded]
+    commands: list[Decoded]
+    sentences: list[Decoded]
     word_cost: float
     bit_rate: float | None
 
@@ -58,11 +58,11 @@ class Task:
         self._laboratory, self._condition = laboratory, condition
         self._features = cache(self._extract)
         sentences, held_out = hold_out(laboratory.corpus("an4-train"))  # AN4 has no dev set
-        commands = spread(laboratory.corpus("commands-train"), TRAINING_COMMANDS)
+        commands = laboratory.corpus("commands-train")
         tested_sentences = laboratory.corpus("an4-test") if laboratory.test else held_out
         tested_commands = laboratory.corpus(laboratory.measured("commands"))
         if laboratory.toy:
-            sentences, commands = sentences[:6], commands[:50]
+            sentences, commands = sentences[:6], [*spread(commands, 50)]
             tested_sentences, tested_commands = tested_sentences[:2], tested_commands[-8:]
         self._training, self._tested = [*sentences, *commands], [*tested_sentences, *tested_commands]
         self._sentences = frozenset(tested_sentences)
@@ -78,9 +78,17 @@ class Task:
             codec = system.chain.fit(training)
             model = _train(run, system, [shard.through(codec) for shard in training])
             costs = [self._dev.outcome(system).word_cost] if self._laboratory.test else WORD_COSTS
-            decoded, cost = self._recognise(model, heard_in(shard.through(codec) for shard in tested), costs)
-            say(f"{self._condition}, {system}: {word_errors(decoded)}")
-            return Outcome(decoded, cost, bit_rate(codec, tested))
+            heard = heard_in(shard.through(codec) for shard in tested)
+            commands = [pair for pair in heard if pair[0] not in self._sentences]
+            outcome = Outcome(
+                recognise(model, compile_language(model, self._commands), commands),
+                *self._in_a_loop(model, [pair for pair in heard if pair[0] in self._sentences], costs),
+                bit_rate(codec, tested),
+            )
+            say(
+                f"{self._condition}, {system}: {word_errors(outcome.commands)}, {word_errors(outcome.sentences)}"
+            )
+            return outcome
 
         return run.once(digest(system, WORD_COSTS, [shard.path.name for shard in tested]), measure)
 
@@ -103,17 +111,15 @@ class Task:
         (folder := run.folder / str(chain.codec)).mkdir(exist_ok=True)
         return replace(run, folder=folder, recipe=replace(recipe, order=system.order))
 
-    def _recognise(
-        self, model: Model, heard: Heard, word_costs: Sequence[float]
+    def _in_a_loop(
+        self, model: Model, sentences: Heard, word_costs: Sequence[float]
     ) -> tuple[list[Decoded], float]:
-        sentences = [pair for pair in heard if pair[0] in self._sentences]
-        commands = [pair for pair in heard if pair[0] not in self._sentences]
         tried = {}
         for cost in word_costs:
             tuned = replace(model, search=replace(model.search, word_cost=cost, beam=_BEAM + cost))
             tried[cost] = recognise(tuned, compile_language(tuned, ngram=self._loop), sentences)
         best = min(tried, key=lambda cost: word_errors(tried[cost]).count)
-        return tried[best] + recognise(model, compile_language(model, self._commands), commands), best
+        return tried[best], best
 
 
 def _train(run: Run, system: System, shards: Sequence[Shard]) -> Model:
