@@ -3,15 +3,12 @@
 from pathlib import Path
 
 import click
+from matplotlib import rc_context
 from threadpoolctl import threadpool_limits
 
 from thinvoice.cli.exits import exit_code, report
 from thinvoice_shared.errors import ThinvoiceError
-from thinvoice_train.cli.options import (
-    PATH,
-    cache_option,
-    workers_option,
-)
+from thinvoice_train.cli.options import PATH, cache_option, workers_option
 from thinvoice_train.studies import articulation, btbn, tying
 from thinvoice_train.studies.laboratory import Laboratory
 from thinvoice_train.workers import local_executor
@@ -37,7 +34,8 @@ def main(*, name: str, corpora: Path, out: Path, test: bool, toy: bool, cache: P
         with threadpool_limits(1), local_executor(workers) as executor:
             findings = STUDIES[name](Laboratory(corpora, cache.absolute(), executor, test=test, toy=toy))
         (out / f"{name}.md").write_text(findings.tables, encoding="utf-8")
-        findings.figure.savefig(out / f"{name}.svg", metadata={"Date": None})
+        with rc_context({"svg.hashsalt": name}):  # the same figures give the same file
+            findings.figure.savefig(out / f"{name}.svg", metadata={"Date": None})
     except (ThinvoiceError, OSError) as error:
         report(error)
         raise click.exceptions.Exit(exit_code(error)) from error
