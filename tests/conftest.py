@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+THINVOICE = Path(sys.executable).with_name("thinvoice")
 
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -33,7 +34,7 @@ def cli():
     """Runs the `thinvoice` command in a process of its own, and checks that it shows no traceback."""
 
     def run(*arguments, input=b"", **options):
-        command = [Path(sys.executable).with_name("thinvoice"), *map(str, arguments)]
+        command = [THINVOICE, *map(str, arguments)]
         done = subprocess.run(command, input=input, capture_output=True, **options)
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
         assert "Traceback" not in done.stderr, done.stderr

@@ -17,13 +17,13 @@ import soundfile
 import trustme
 
 import thinvoice
+from tests.conftest import ROOT
 from tests.server.service.running import serving
 from tests.train.tunes import WORDS, say
 from thinvoice_server.language.arpa import write_arpa
 from thinvoice_train.language.kneser_ney import estimate
 
 pytestmark = pytest.mark.slow
-ROOT = Path(__file__).parent.parent
 PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if "```sh" in page.read_text()
 ]

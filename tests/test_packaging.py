@@ -4,13 +4,13 @@ import subprocess
 import sys
 import tomllib
 import zipfile
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
+
 pytestmark = pytest.mark.slow
 
-ROOT = Path(__file__).resolve().parent.parent
 TRANSCRIBE = [
     "transcribe",
     ROOT / "examples/audio/commands.flac",

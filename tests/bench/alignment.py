@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import soundfile
 
+from tests.conftest import THINVOICE
 from thinvoice_train.corpora import load_audio, read_corpus
 
 
@@ -44,7 +45,7 @@ def describe(errors):
 
 
 def align(name, *arguments):
-    command = [Path(sys.executable).with_name("thinvoice"), "align", "--workers", "1", *arguments]
+    command = [THINVOICE, "align", "--workers", "1", *arguments]
     _, _, usage = os.wait4(subprocess.Popen(command).pid, 0)
     print(f"{name}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss // 1024} MB at most")
 

@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import soundfile
 
+from tests.conftest import THINVOICE
 from tests.corpora import data_path
-from tests.server.service.running import THINVOICE
 from thinvoice_server.model import Model
 from thinvoice_train.corpora import load_audio, read_corpus
 from thinvoice_train.noise import amplitude, speech_power

@@ -11,16 +11,16 @@ import random
 import sys
 import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
 
+from tests.conftest import ROOT
 from tests.proxy import Proxy
 from tests.server.service.running import eventually, serving
 from thinvoice import Client, Encoder, Grammar, LinkPolicy, Request, audio
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 WORDS = "yes no up down left right stop go zero one two three four five six seven eight nine".split()  # noqa: SIM905
 REQUEST = Request(grammar=Grammar(f"#JSGF V1.0; grammar any; public <words> = ({' | '.join(WORDS)})+;"))
 POLICY = LinkPolicy(first_contact=30.0, give_up=60.0, longest_pause=0.02)

@@ -21,8 +21,8 @@ import numpy as np
 import soundfile
 import trustme
 
+from tests.conftest import THINVOICE
 from tests.corpora import data_path
-from tests.server.service.running import THINVOICE
 from tests.thin_link import SERVER, ThinLink
 from thinvoice_train.corpora import load_audio, read_corpus
 

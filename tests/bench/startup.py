@@ -11,7 +11,8 @@ import tempfile
 import time
 
 from tests.bench.cuts import EXAMPLES
-from tests.server.service.running import THINVOICE, serving
+from tests.conftest import THINVOICE
+from tests.server.service.running import serving
 
 
 def timed(options, environment):

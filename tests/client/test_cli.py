@@ -10,8 +10,9 @@ import psutil
 import pytest
 import soundfile
 
+from tests.conftest import THINVOICE
 from tests.proxy import Proxy
-from tests.server.service.running import THINVOICE
+from tests.server.service.running import eventually, gone
 
 
 @pytest.fixture(autouse=True)
@@ -152,8 +153,7 @@ def test_its_own_server_does_not_outlive_a_kill():
         assert process.stdout.readline() == b"yes\n"
         children = psutil.Process(process.pid).children(recursive=True)
         process.kill()
-    _, alive = psutil.wait_procs(children, timeout=5)
-    assert children and all(child.status() == psutil.STATUS_ZOMBIE for child in alive)
+    eventually(lambda: children and all(map(gone, children)), within=5)
 
 
 def test_the_command_line_starts_without_its_heavy_imports():

@@ -1,14 +1,13 @@
 import io
 import signal
 import subprocess
-import sys
 import time
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from tests.conftest import THINVOICE
 from thinvoice import audio, packet_file
 from thinvoice.encoder import Encoder
 from thinvoice_shared.codec import PROFILES, DirectProfile
@@ -156,7 +155,7 @@ def test_encode_stores_what_the_encoder_gives_and_overwrites_nothing(cli, exampl
 def test_an_interrupt_ends_a_live_recording_with_a_whole_file(tmp_path):
     target = tmp_path / "live.tvp"
     command = [
-        Path(sys.executable).with_name("thinvoice"),
+        THINVOICE,
         "encode",
         "-",
         "--raw",

@@ -213,7 +213,7 @@ def test_a_grammar_past_the_message_limit_is_refused_before_it_is_sent():
         recognise(address, "a", request=Request(grammar=Grammar("a" * 5_000_000)))
 
 
-def test_the_DirectProfile_takes_its_thresholds_from_the_server():
+def test_the_direct_profile_takes_its_thresholds_from_the_server():
     toy = Toy()
     with running(toy) as address:
         recognise(address, "a", request=Request(profile="direct"))

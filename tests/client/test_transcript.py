@@ -36,11 +36,13 @@ def test_a_long_utterance_becomes_several_cues():
 
 def test_pronunciations_are_read_as_people_save_them(tmp_path):
     path = tmp_path / "extra.dict"
-    path.write_bytes("\ufeff;;; names\r\nZoë\tZ OW IY\r\n\r\nzoë(2),Z OW  # short\r\n".encode())
+    path.write_bytes(
+        "\ufeff;;; names\r\nWord,Phones\r\nZoë\tZ OW IY\r\n\r\nzoë(2),Z OW  # short\r\n".encode()
+    )
     assert read_pronunciations(path) == {"zoë": ["Z OW IY", "Z OW"]}
 
 
-@pytest.mark.parametrize(("line", "cause"), [(b"zoey", "no phones"), (b"zo\xeb Z OW", "not UTF-8")])
+@pytest.mark.parametrize(("line", "cause"), [(b"zoey", "and then its phones"), (b"zo\xeb Z OW", "not UTF-8")])
 def test_a_bad_pronunciation_is_named_with_its_line(tmp_path, line, cause):
     (tmp_path / "extra.dict").write_bytes(b"a AH\n" + line)
     with pytest.raises(InputError, match=rf"extra\.dict, line 2: .*{cause}"):

@@ -17,7 +17,8 @@ from wyoming.event import Event, async_read_event
 from wyoming.info import Describe, Info
 from wyoming.ping import Ping, Pong
 
-from tests.server.service.running import THINVOICE, serving
+from tests.conftest import THINVOICE
+from tests.server.service.running import serving
 
 ROVER = "go left three"
 

@@ -7,8 +7,8 @@ import json
 import subprocess
 import sys
 
+from tests.conftest import THINVOICE
 from tests.corpora import data_path
-from tests.server.service.running import THINVOICE
 from thinvoice_train.corpora import read_corpus
 
 

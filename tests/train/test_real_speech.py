@@ -10,6 +10,7 @@ import soundfile
 from tests.corpora import data_path
 from thinvoice import Encoder, Grammar, Request
 from thinvoice.audio import read, resample
+from thinvoice.frontend import FRONT_ENDS, Features
 from thinvoice_server.model import Model
 from thinvoice_server.recognition import recognise
 from thinvoice_server.search.compiler import compile_language
@@ -78,6 +79,17 @@ def order_errors(listen, orders):
 def test_every_common_rate(listen, commands, command_errors, rate):
     percent = errors(commands, lambda samples: listen(resample(samples, RATE, rate), rate, "commands"))
     assert percent <= command_errors + MARGIN
+
+
+def test_commands_cut_at_the_speech(listen, commands, command_errors):
+    def cut(samples):
+        """From the first frame to the last that is within 26 dB of the loudest."""
+        front_end = FRONT_ENDS["wideband"]()
+        energy = Features.join([front_end.feed(samples * 32768), front_end.finish()]).statics[:, -1]
+        loud = np.flatnonzero(energy > energy.max() - 6)
+        return listen(samples[loud[0] * 160 : loud[-1] * 160 + 400], RATE, "commands")
+
+    assert errors(commands, cut) <= command_errors + MARGIN
 
 
 @pytest.mark.parametrize(

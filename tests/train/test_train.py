@@ -12,11 +12,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from tests.conftest import THINVOICE
 from tests.corpora import data_path
 from tests.train.tunes import WORDS, say
 from thinvoice_server.model import Model
-
-THINVOICE = Path(sys.executable).with_name("thinvoice")
 
 
 @pytest.fixture(scope="module")

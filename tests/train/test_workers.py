@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from tests.server.service.running import eventually
+from tests.server.service.running import eventually, gone
 from thinvoice_train.workers import InProcess, in_order
 
 
@@ -43,11 +43,4 @@ with local_executor(2) as executor:
     ) as run:
         worker = psutil.Process(int(run.stdout.readline()))
         run.kill()
-
-    def is_gone():
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
-
-    assert eventually(is_gone)
+    eventually(lambda: gone(worker))

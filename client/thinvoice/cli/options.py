@@ -3,7 +3,6 @@
 import functools
 import inspect
 import os
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,6 +11,7 @@ import click
 
 from thinvoice.link.security import Security
 from thinvoice_shared.errors import InputError, LimitError
+from thinvoice_shared.pronunciations import parse_entries
 from thinvoice_shared.request import Grammar, Timeouts
 
 if TYPE_CHECKING:
@@ -69,14 +69,8 @@ def read_text(path: Path) -> str:
 def read_pronunciations(path: Path) -> dict[str, list[str]]:
     """Lines of a word and its phones, as in CMUdict: `zoey(2) Z OW1 IY0`."""
     pronunciations: dict[str, list[str]] = {}
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        fields = re.findall(r'[^\s,;"]+', line.partition("#")[0])
-        if not fields or line.startswith(";;;"):
-            continue
-        if len(fields) == 1:
-            raise InputError(f"{path}, line {number}: {fields[0]!r} has no phones; write `zoey Z OW IY`")
-        word = re.sub(r"\(\d+\)$", "", fields[0]).lower()
-        pronunciations.setdefault(word, []).append(" ".join(fields[1:]))
+    for _, word, phones in parse_entries(enumerate(read_text(path).splitlines(), 1), path):
+        pronunciations.setdefault(word.lower(), []).append(" ".join(phones))
     return pronunciations
 
 

@@ -4,33 +4,20 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import dropwhile
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from thinvoice_server.language.storage import load_vectors, pack_lines, save_vectors, unpack_lines
 from thinvoice_server.language.text import fold, is_marker, read_lines
 from thinvoice_shared.errors import InputError
+from thinvoice_shared.pronunciations import ARPABET, Entry, mostly_arpabet, parse_entries
 
 Pronunciation = tuple[str, ...]
 
-_VOWELS = "AA AE AH AO AW AY EH ER EY IH IY OW OY UH UW"
-_CONSONANTS = "B CH D DH F G HH JH K L M N NG P R S SH T TH V W Y Z ZH"
-ARPABET = {phone: phone for phone in f"{_VOWELS} {_CONSONANTS}".split()} | {
-    f"{vowel}{stress}": vowel for vowel in _VOWELS.split() for stress in "012"
-}
-"""From each symbol of CMUdict to its phone without stress."""
-
-_COMMENT = re.compile(r"^(?:;;;|##|#$|# |// ).*|\s#(?:\s.*|$)")
-_FIELD = re.compile(r'[^\s;,"]+')
-_VARIANT = re.compile(r"(?<=.)\(\d+\)$")
-_PROBABILITY = re.compile(r"1|\d*\.\d+(?:e-?\d+)?")
 _EXTRA_PHONE = re.compile("[A-Z]{1,3}[012]?")
 """Such as AX or SIL, which some lexicons add to ARPAbet."""
-_COLUMN_TITLES = re.compile("(?:word|spelling|grapheme)s? (?:phon|pron|transcr|ipa|arpa).*")
-_TITLE_LINES = 4
 
 
 class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
@@ -68,10 +55,17 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """From a file in CMUdict's or Kaldi's format: on each line a word and then its phones."""
-        entries: dict[str, list[list[str]]] = {}
-        for _, word, phones in _read_rows(Path(path)):
-            entries.setdefault(word, []).append(phones)
-        return cls(entries)
+        path = Path(path)
+        entries = [each for each in parse_entries(read_lines(path), path) if not is_marker(each.word)]
+        if not entries:
+            raise InputError(f"{path} holds no pronunciations")
+        # Other alphabets tell phones apart by case and mark tones with digits, so only ARPAbet is tidied.
+        arpabet = mostly_arpabet(entries)
+        variants: dict[str, list[list[str]]] = {}
+        for entry in entries:
+            phones = _without_stress(entry, path) if arpabet else entry.phones
+            variants.setdefault(fold(entry.word), []).append(phones)
+        return cls(variants)
 
     def write(self, path: str | Path) -> None:
         """In CMUdict's format."""
@@ -95,39 +89,8 @@ class Lexicon(Mapping[str, tuple[Pronunciation, ...]]):
         save_vectors(Path(path), {"entries": pack_lines(self._lines), "phones": pack_lines(self.phones)})
 
 
-class _Row(NamedTuple):
-    line: int
-    word: str
-    phones: list[str]
-
-
-def _read_rows(path: Path) -> list[_Row]:
-    rows = []
-    for number, line in read_lines(path):
-        word, *phones = _FIELD.findall(_COMMENT.sub("", line)) or [""]
-        if word and not is_marker(word):
-            rows.append(_Row(number, fold(_VARIANT.sub("", word)), phones))
-    if any(row.phones and "." in row.phones[0] and _PROBABILITY.fullmatch(row.phones[0]) for row in rows):
-        for row in rows:  # as in Kaldi's lexiconp.txt; elsewhere "1" may be a phone
-            row.phones[:] = dropwhile(_PROBABILITY.fullmatch, row.phones)
-
-    # Other alphabets tell phones apart by case and mark tones with digits, so only ARPAbet is tidied.
-    plain = {phone: ARPABET.get(phone.upper()) for phone in {phone for row in rows for phone in row.phones}}
-    arpabet = 2 * sum(all(map(plain.get, row.phones or [""])) for row in rows) > len(rows)
-    for index, row in reversed(list(enumerate(rows[:_TITLE_LINES]))):
-        if _COLUMN_TITLES.fullmatch(" ".join([row.word, *row.phones]).lower()) or (
-            index == 0 and arpabet and not any(plain[phone] for phone in row.phones)
-        ):
-            rows = rows[index + 1 :]
-            break
-    if not rows:
-        raise InputError(f"{path} holds no pronunciations")
-    for row in rows:
-        if not row.phones:
-            raise InputError(f"{path}, line {row.line}: expected a word and then its phones")
-        for phone in row.phones if arpabet else ():
-            if not plain[phone] and not _EXTRA_PHONE.fullmatch(phone):
-                raise InputError(f"{path}, line {row.line}: {phone[:40]!r} is not an ARPAbet phone")
-        if arpabet:
-            row.phones[:] = [plain[phone] or phone.rstrip("012") for phone in row.phones]
-    return rows
+def _without_stress(entry: Entry, path: Path) -> list[str]:
+    for phone in entry.phones:
+        if phone.upper() not in ARPABET and not _EXTRA_PHONE.fullmatch(phone):
+            raise InputError(f"{path}, line {entry.line}: {phone[:40]!r} is not an ARPAbet phone")
+    return [phone.upper().rstrip("012") for phone in entry.phones]

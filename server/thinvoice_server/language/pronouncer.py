@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, islice, product, zip_longest
 from typing import TYPE_CHECKING, Self
 
-from thinvoice_server.language.lexicon import ARPABET, Lexicon, Pronunciation
+from thinvoice_server.language.lexicon import Lexicon, Pronunciation
 from thinvoice_server.language.numbers import readings
 from thinvoice_server.language.text import tokens
 from thinvoice_shared.errors import InputError, LimitError
+from thinvoice_shared.pronunciations import ARPABET
 
 if TYPE_CHECKING:
     from thinvoice_server.language.g2p import G2P

@@ -193,11 +193,6 @@ def test_damaged_grammars_compile_or_are_refused_within_a_memory_cap(cases):
     assert cases / 20 < int(done.stdout) < cases
 
 
-if __name__ == "__main__":
-    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29,) * 2)
-    fuzz(int(sys.argv[1]))
-
-
 @pytest.mark.parametrize(
     "rules",
     [
@@ -217,3 +212,8 @@ def test_pocketsphinx_reads_a_grammar_the_same_way(rules):
     accepted = [words for words in SENTENCES[1:] if sentence_cost(ours, words) < math.inf]
     assert accepted == [words for words in SENTENCES[1:] if theirs.accept(" ".join(words))]
     assert 1 <= len(accepted) < len(SENTENCES) / 2
+
+
+if __name__ == "__main__":
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**29,) * 2)
+    fuzz(int(sys.argv[1]))

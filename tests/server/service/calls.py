@@ -4,10 +4,10 @@ import functools
 import queue
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 
 import grpc
 
+from tests.conftest import ROOT
 from thinvoice.audio import read
 from thinvoice.encoder import Encoder
 from thinvoice_server import recognition
@@ -20,7 +20,7 @@ from thinvoice_shared.transport import client_options
 from thinvoice_shared.v1 import recognizer_pb2 as pb
 from thinvoice_shared.v1.recognizer_pb2_grpc import RecognizerStub
 
-EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
+EXAMPLES = ROOT / "examples"
 COMMANDS = Request(grammar=Grammar((EXAMPLES / "grammars/commands.jsgf").read_text()))
 DIGITS = Request(grammar=Grammar((EXAMPLES / "grammars/digits.jsgf").read_text()))
 VERBOSE = Request(

@@ -3,7 +3,6 @@
 import json
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import contextmanager
@@ -11,9 +10,8 @@ from pathlib import Path
 
 import psutil
 
+from tests.conftest import THINVOICE
 from thinvoice_train.loadtest.target import Target
-
-THINVOICE = Path(sys.executable).with_name("thinvoice")
 
 
 class Server:
@@ -78,6 +76,13 @@ def heap_bytes(process):
     """Resident memory but for mapped files, whose pages come in as a model is used."""
     memory = process.memory_info()
     return memory.rss - memory.shared
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def eventually(condition, within=15.0):

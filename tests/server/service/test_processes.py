@@ -25,18 +25,11 @@ from tests.server.service.calls import (
     solo,
     status_of,
 )
-from tests.server.service.running import eventually, heap_bytes, serving
+from tests.server.service.running import eventually, gone, heap_bytes, serving
 from thinvoice_server.service.address import Address
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.packet import Packet
 from thinvoice_shared.request import Grammar, Request
-
-
-def gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_workers_are_counted_together_replaced_and_never_orphaned():

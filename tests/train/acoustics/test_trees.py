@@ -4,7 +4,7 @@ from scipy.stats import norm
 
 from thinvoice_server.acoustics.gestures import FEATURES
 from thinvoice_server.acoustics.hmm import SILENCE
-from thinvoice_server.language.lexicon import ARPABET
+from thinvoice_shared.pronunciations import ARPABET
 from thinvoice_train import phonetics
 from thinvoice_train.acoustics import trees
 
