@@ -6,7 +6,6 @@
 """
 
 import json
-import os
 import random
 import subprocess
 import sys
@@ -25,22 +24,25 @@ from thinvoice_train.corpora import load_audio, read_corpus
 from thinvoice_train.noise import amplitude, speech_power
 
 RATE = 16000
+# A child starts with its parent's peak memory as its own, so a small process stands in between.
+METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
+print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3], file=sys.stderr)
+"""
 
 
 def timed(label, *arguments):
     """The command's standard output. Its time and memory include those of a server that it starts."""
     began = time.monotonic()
-    with subprocess.Popen(
-        [THINVOICE, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-    ) as process:
-        output = process.stdout.read().decode()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
+    command = [sys.executable, "-c", METER, THINVOICE, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    user, system, kilobytes = map(float, done.stderr.split())
     print(
-        f"{label}: {time.monotonic() - began:.1f} s, {sum(usage[:2]):.1f} s of CPU, {usage.ru_maxrss // 1024} MB",
+        f"{label}: {time.monotonic() - began:.1f} s, {user + system:.1f} s of CPU, {kilobytes / 1024:.0f} MB",
         flush=True,
     )
-    return output
+    return done.stdout
 
 
 def word_errors(label, *arguments):
