@@ -21,7 +21,8 @@ _LEAK = np.float32(1e-3)
 _RARE = 1e-3
 """A transition with a smaller share of its state's is left to the leak."""
 _FLOOR = np.float32(1e-12)
-_kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+_kernel = njit(cache=True, nogil=True, error_model="numpy")
+"""With fastmath, freshly compiled and cached code round differently, and a first run would train another model."""
 
 
 class Arcs(NamedTuple):
@@ -105,9 +106,7 @@ def _numerator(
     state = np.empty(run[-1] + 1, np.int64)
     state[run] = labels
     stay = staying[state]
-    emission, alpha, beta = np.zeros(
-        (3, steps, len(state) + 1)
-    )  # the last column stays zero, beside both ends
+    emission, alpha, beta = np.zeros((3, steps, len(state) + 1))  # a column of zeros, beside both ends
     reach = [range(0)] * steps
     total = 0.0
     for t in range(steps):

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from itertools import groupby, product
 
 import numpy as np
@@ -46,3 +49,29 @@ def test_the_objective_and_its_gradient_are_those_of_all_the_paths():
         np.testing.assert_allclose(found, denominator - numerator + 0.25 * (posterior - numerator), atol=1e-5)
         expected += logs[0] - logs[1]
     assert objective == pytest.approx(expected, abs=1e-4)
+
+
+ONE_GRADIENT = """
+import sys
+import numpy as np
+from thinvoice_train.network.sequence import StateBigram, to_gradient
+
+chance = np.random.default_rng(0)
+labels = chance.integers(0, 300, (16, 20), np.int32).repeat(2, axis=1)
+posterior = chance.dirichlet(np.ones(300), labels.shape).astype(np.float32)
+to_gradient(StateBigram.of(labels, 300), labels, posterior, 0.1)
+sys.stdout.buffer.write(posterior.tobytes())
+"""
+
+
+@pytest.mark.slow
+def test_a_first_run_and_one_from_the_kernel_cache_give_the_same_bits(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    first, second = (
+        np.frombuffer(
+            subprocess.check_output([sys.executable, "-c", ONE_GRADIENT], env=environment), np.float32
+        )
+        for _ in range(2)
+    )
+    assert first.any()
+    assert np.array_equal(first, second)
