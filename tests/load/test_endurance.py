@@ -114,9 +114,8 @@ def test_uploads_and_huge_grammars_do_not_delay_live_streams(server):
         greedy.enter_context(calling(server.address, opening(Request(grammar=Grammar(huge, "phrases")))))
         before = server.metrics()["thinvoice_speech_seconds_total"]
         trial = run_trial(Target(server.address), COMMANDS, [clip], 10, seconds=4, ramp=1)
-        assert (
-            server.metrics()["thinvoice_speech_seconds_total"] - before > 3 * 14 * 5
-        )  # uploads got spare time
+        heard = server.metrics()["thinvoice_speech_seconds_total"] - before
+        assert heard > 3 * 14 * 5  # uploads got spare time
     assert trial.bearable(p99=STALL), trial
 
 

@@ -42,9 +42,8 @@ class Destination:
     ),
 )
 def _server_options(server: str | None, model: str, security: Security) -> Destination:
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # its idle threads spin for longer than our products take
+    # OpenBLAS's idle threads spin for longer than our products take.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if server:
         return Destination(model, security, server)
     return Destination("", Security(), click.get_current_context().with_resource(LocalServer(model)))

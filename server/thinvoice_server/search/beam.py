@@ -104,9 +104,8 @@ def search(
     return current[:alive].copy(), records[:used].copy(), taken, ending
 
 
-@njit(
-    cache=True, nogil=True, _nrt=False
-)  # it allocates nothing, and counting references would double its time
+# It allocates nothing, and counting references would double its time.
+@njit(cache=True, nogil=True, _nrt=False)
 def _pass_tokens(
     graph: DecodingGraph, tables: ngrams.Tables | None, limits: Limits, current: np.ndarray, made: np.ndarray,
     slots: np.ndarray, slot_of: np.ndarray, records: np.ndarray, used: int, now: int,

@@ -16,12 +16,7 @@ from thinvoice_train.alignment.aligner import Aligner
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.align import strain_option
 from thinvoice_train.cli.folders import claim, copy_companions
-from thinvoice_train.cli.options import (
-    PATH,
-    BadItems,
-    model_option,
-    pipes_option,
-)
+from thinvoice_train.cli.options import PATH, BadItems, model_option, pipes_option
 from thinvoice_train.corpora import Problem, by_recording, read_checked
 
 

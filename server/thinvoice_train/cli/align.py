@@ -21,13 +21,7 @@ from thinvoice_train.alignment import files
 from thinvoice_train.alignment.aligner import MOST_STRAIN, Aligner, Alignment
 from thinvoice_train.alignment.features import features
 from thinvoice_train.cli.folders import claim
-from thinvoice_train.cli.options import (
-    PATH,
-    BadItems,
-    model_option,
-    pipes_option,
-    workers_option,
-)
+from thinvoice_train.cli.options import PATH, BadItems, model_option, pipes_option, workers_option
 from thinvoice_train.corpora import Problem, Report, Utterance, by_recording, read_corpus
 from thinvoice_train.corpora.folders import read_pairs, text_beside, words_in
 from thinvoice_train.corpora.recordings import AUDIO_SUFFIXES

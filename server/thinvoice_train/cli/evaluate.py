@@ -14,13 +14,7 @@ from thinvoice_server.recognition import warm_up
 from thinvoice_server.search.compiler import compile_language
 from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Grammar, Request, Timeouts
-from thinvoice_train.cli.options import (
-    PATH,
-    BadItems,
-    model_option,
-    pipes_option,
-    workers_option,
-)
+from thinvoice_train.cli.options import PATH, BadItems, model_option, pipes_option, workers_option
 from thinvoice_train.corpora import Problem, read_corpus
 from thinvoice_train.evaluation import Conditions, decode, encode
 from thinvoice_train.evaluation.summary import describe, mistakes, summarise

@@ -90,9 +90,7 @@ def _is_model(target: str) -> bool:
 def _recording(
     path: Path, model: Model, grammar: Grammar | None, profile: str | None, start: Seconds
 ) -> "Figure":
-    from thinvoice_train.inspection.recording import (
-        Excerpt,
-    )  # a summary needs neither Matplotlib nor a search
+    from thinvoice_train.inspection.recording import Excerpt  # which brings in Matplotlib and the search
 
     excerpt = Excerpt.of(path, to_frames(start), to_frames(start + LONGEST_FIGURE), model, grammar, profile)
     for line in excerpt.describe():

@@ -23,13 +23,7 @@ from thinvoice_shared.errors import InputError
 from thinvoice_shared.request import Request
 from thinvoice_train.acoustics.trees import Thresholds
 from thinvoice_train.cli.folders import CREDITS_FILE, TREES_FILE, claim, copy_companions
-from thinvoice_train.cli.options import (
-    PATH,
-    BadItems,
-    cache_option,
-    pipes_option,
-    workers_option,
-)
+from thinvoice_train.cli.options import PATH, BadItems, cache_option, pipes_option, workers_option
 from thinvoice_train.cluster import cluster_executor
 from thinvoice_train.corpora import Report, Utterance, read_checked
 from thinvoice_train.evaluation import decode, encode, score

@@ -21,9 +21,8 @@ def test_the_split_quantiser_spends_44_bits_and_is_near_the_bound_for_them():
     quantiser = SplitVq.fit(to_fixed(statics))
     assert sum(np.log2(len(book)) for book in quantiser.codebooks) == sum(bits for _, bits in SPLITS) == 44
     error = quantiser.round_trip(statics) / FEATURE_SCALE - statics
-    assert (
-        1 < error[:, :12].var() / (16 * 2.0**-6) < 2.2
-    )  # three bits a Gaussian value allow no less than 2⁻⁶
+    # Three bits a Gaussian value allow no less than 2⁻⁶.
+    assert 1 < error[:, :12].var() / (16 * 2.0**-6) < 2.2
 
 
 def after_a_nasal(left, right):
