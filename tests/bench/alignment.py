@@ -5,8 +5,6 @@
 The reference, READ_DEV/phones.ctm, is model-labelled: by PocketSphinx's forced aligner.
 """
 
-import os
-import subprocess
 import sys
 from collections import defaultdict
 from difflib import SequenceMatcher
@@ -16,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import soundfile
 
-from tests.conftest import THINVOICE
+from tests.bench.meter import timed
 from thinvoice_train.corpora import load_audio, read_corpus
 
 
@@ -45,9 +43,7 @@ def describe(errors):
 
 
 def align(name, *arguments):
-    command = [THINVOICE, "align", "--workers", "1", *arguments]
-    _, _, usage = os.wait4(subprocess.Popen(command).pid, 0)
-    print(f"{name}: {usage.ru_utime + usage.ru_stime:.1f} s of CPU, {usage.ru_maxrss // 1024} MB at most")
+    timed(name, "align", "--workers", 1, *arguments)
 
 
 def join(corpus, path):

@@ -7,9 +7,7 @@
 
 import json
 import random
-import subprocess
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,32 +15,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import soundfile
 
-from tests.conftest import THINVOICE
+from tests.bench.meter import timed
 from tests.corpora import data_path
 from thinvoice_server.model import Model
 from thinvoice_train.corpora import load_audio, read_corpus
 from thinvoice_train.noise import amplitude, speech_power
 
 RATE = 16000
-# A child starts with its parent's peak memory as its own, so a small process stands in between.
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL, check=True)
-print(*resource.getrusage(resource.RUSAGE_CHILDREN)[:3], file=sys.stderr)
-"""
-
-
-def timed(label, *arguments):
-    """The command's standard output. Its time and memory include those of a server that it starts."""
-    began = time.monotonic()
-    command = [sys.executable, "-c", METER, THINVOICE, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, check=True)
-    user, system, kilobytes = map(float, done.stderr.split())
-    print(
-        f"{label}: {time.monotonic() - began:.1f} s, {user + system:.1f} s of CPU, {kilobytes / 1024:.0f} MB",
-        flush=True,
-    )
-    return done.stdout
 
 
 def word_errors(label, *arguments):

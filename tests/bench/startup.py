@@ -4,24 +4,14 @@ python -m tests.bench.startup
 """
 
 import os
-import resource
-import statistics
-import subprocess
 import tempfile
-import time
+from statistics import median
 
 from tests.bench.cuts import EXAMPLES
-from tests.conftest import THINVOICE
+from tests.bench.meter import measure
 from tests.server.service.running import serving
 
-
-def timed(options, environment):
-    """Seconds of the clock and of CPU."""
-    command = [THINVOICE, "transcribe", "audio/digits.flac", "--grammar", "grammars/digits.jsgf", *options]
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
-    subprocess.run(command, cwd=EXAMPLES, env=environment, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return time.monotonic() - started, sum(after[:2]) - sum(before[:2])
+COMMAND = "transcribe", "audio/digits.flac", "--grammar", "grammars/digits.jsgf"
 
 
 def main():
@@ -32,8 +22,8 @@ def main():
             "with --server": ["--server", server.address],
             "with its own server": [],
         }.items():
-            runs = [timed(options, environment) for _ in range(6)][1:]
-            clock, cpu = map(statistics.median, zip(*runs, strict=True))
+            runs = [measure(*COMMAND, *options, cwd=EXAMPLES, env=environment) for _ in range(6)][1:]
+            clock, cpu = median(run.seconds for run in runs), median(run.cpu for run in runs)
             print(f"{name}: {clock:.2f} s, and {cpu:.2f} s of CPU")
 
 
